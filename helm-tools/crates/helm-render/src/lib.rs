@@ -1,0 +1,1 @@
+//! Loads and renders Helm charts as Helm does, with no network.

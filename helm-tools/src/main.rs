@@ -1,0 +1,3 @@
+//! The `helm-tools` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Serves instrumented MCP tools to legacy and modern clients.

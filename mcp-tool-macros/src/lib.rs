@@ -1,0 +1,1 @@
+//! The attribute macros that mcp-runtime re-exports.
