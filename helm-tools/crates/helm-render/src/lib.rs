@@ -1,1 +1,3 @@
 //! Loads and renders Helm charts as Helm does, with no network.
+
+pub mod version;
