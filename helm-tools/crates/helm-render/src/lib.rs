@@ -1,3 +1,4 @@
 //! Loads and renders Helm charts as Helm does, with no network.
 
 pub mod version;
+pub mod yaml;
