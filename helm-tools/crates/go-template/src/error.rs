@@ -1,0 +1,134 @@
+//! The one error of parsing, executing and calling functions.
+
+use std::fmt;
+
+use crate::Limit;
+
+/// How many calls from each end of a long chain an error prints.
+const CHAIN_ENDS: usize = 8;
+
+/// A result whose error is a template [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a template failed, and where.
+///
+/// The message may quote the data. [`Error::kind`] and [`Error::location`] never do.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    chain: Vec<Location>,
+}
+
+/// The class of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The text is not a template.
+    Syntax,
+    /// An action or a function failed.
+    Execution,
+    /// The template gave up on purpose, with a message of its own.
+    Raised,
+    /// The budget ran out. A function must pass this error on, even if it swallows others.
+    Limit(Limit),
+}
+
+/// A place in a template's source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// The name under which the source was parsed.
+    pub template: String,
+    /// The line, from 1.
+    pub line: usize,
+    /// The byte offset in the line, from 0, as Go counts it.
+    pub column: usize,
+    /// The definition that was running, unless it was the source's top level.
+    pub definition: Option<String>,
+}
+
+impl Error {
+    /// A function's failure.
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self::of_kind(ErrorKind::Execution, message)
+    }
+
+    /// An error of the given class.
+    #[cold]
+    pub fn of_kind(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.to_string(),
+            chain: Vec::new(),
+        }))
+    }
+
+    /// The error's class.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// Whether the budget ran out.
+    pub fn is_limit(&self) -> bool {
+        matches!(self.0.kind, ErrorKind::Limit(_))
+    }
+
+    /// What went wrong, without the place.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// Where it went wrong.
+    pub fn location(&self) -> Option<&Location> {
+        self.0.chain.first()
+    }
+
+    /// Where it went wrong, then each call that led there, innermost first.
+    pub fn chain(&self) -> &[Location] {
+        &self.0.chain
+    }
+}
+
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        Self::new(message)
+    }
+}
+
+impl From<&str> for Error {
+    fn from(message: &str) -> Self {
+        Self::new(message)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some((first, callers)) = self.0.chain.split_first() else {
+            return f.write_str(&self.0.message);
+        };
+        write!(f, "{first}: {}", self.0.message)?;
+        let hidden = CHAIN_ENDS..callers.len().saturating_sub(CHAIN_ENDS);
+        for (index, caller) in callers.iter().enumerate() {
+            if !hidden.contains(&index) {
+                write!(f, "\n  called from {caller}")?;
+            } else if index == hidden.start {
+                write!(f, "\n  ... {} more calls", hidden.len())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.template, self.line, self.column)?;
+        match &self.definition {
+            Some(name) => write!(f, " (in {name:?})"),
+            None => Ok(()),
+        }
+    }
+}

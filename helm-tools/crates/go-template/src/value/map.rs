@@ -1,0 +1,275 @@
+//! Go's maps: shared, mutable through every alias, and read in key order.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+
+use super::{ReadLog, tree};
+use crate::meter::{self, Held};
+use crate::{CollectionType, Result, Str, Table, Value};
+
+/// About what an empty map with its first tree node takes, and what each entry adds.
+const MAP_BYTES: usize = 640;
+const ENTRY_BYTES: usize = 80;
+
+/// A map's entries, in key order.
+pub type Entries = BTreeMap<Str, Value>;
+
+/// A handle to a map with string keys. A clone is the same map.
+#[derive(Clone)]
+pub struct Map {
+    go_type: &'static CollectionType,
+    shared: Rc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    entries: RefCell<Entries>,
+    /// Data that stands in for `entries` until they are first needed.
+    frozen: RefCell<Option<Arc<Table>>>,
+    held: RefCell<Held>,
+    log: Option<ReadLog>,
+    nil: bool,
+    watched: Cell<bool>,
+}
+
+impl Map {
+    /// `map[string]interface {}`.
+    pub const ANY: CollectionType =
+        CollectionType::new("map[string]interface {}", CollectionType::ANY_ELEMENT);
+    /// `map[string]string`.
+    pub const STRINGS: CollectionType = CollectionType::new("map[string]string", "string");
+
+    /// A map of the given type. Collecting an iterator makes a `map[string]interface {}`.
+    pub fn new(go_type: &'static CollectionType, entries: Entries) -> Self {
+        Self::logged(go_type, entries, None)
+    }
+
+    /// The nil map of the given type, which is empty, marshals as `null` and cannot be written.
+    pub fn nil(go_type: &'static CollectionType) -> Self {
+        let mut shared = Shared::default();
+        shared.nil = true;
+        Self {
+            go_type,
+            shared: Rc::new(shared),
+        }
+    }
+
+    /// A private copy of `table`, made one level at a time as it is used. With a `log`, every
+    /// read of it or of a map inside it is recorded there.
+    pub fn over(table: Arc<Table>, log: Option<ReadLog>) -> Self {
+        let mut shared = Shared::default();
+        shared.frozen = RefCell::new(Some(table));
+        shared.held = RefCell::new(Held::new(size_of::<Shared>()));
+        shared.log = log;
+        Self {
+            go_type: &Self::ANY,
+            shared: Rc::new(shared),
+        }
+    }
+
+    pub(super) fn logged(
+        go_type: &'static CollectionType,
+        entries: Entries,
+        log: Option<ReadLog>,
+    ) -> Self {
+        let mut shared = Shared::default();
+        shared.held = RefCell::new(Held::new(MAP_BYTES + entries.len() * ENTRY_BYTES));
+        shared.entries = RefCell::new(entries);
+        shared.log = log;
+        Self {
+            go_type,
+            shared: Rc::new(shared),
+        }
+    }
+
+    /// The same map under another type, as a Go conversion gives.
+    #[must_use]
+    pub fn with_type(mut self, go_type: &'static CollectionType) -> Self {
+        self.go_type = go_type;
+        self
+    }
+
+    /// The handle's Go type.
+    pub fn go_type(&self) -> &'static CollectionType {
+        self.go_type
+    }
+
+    /// Whether this is a nil map.
+    pub fn is_nil(&self) -> bool {
+        self.shared.nil
+    }
+
+    /// Whether both handles lead to one map.
+    pub fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.shared, &other.shared)
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        match &*self.shared.frozen.borrow() {
+            Some(table) => table.len(),
+            None => self.shared.entries.borrow().len(),
+        }
+    }
+
+    /// Whether there are no entries.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The value under `key`.
+    #[inline]
+    pub fn get(&self, key: &Str) -> Option<Value> {
+        if let Some(log) = &self.shared.log {
+            log.note_key(key);
+        }
+        self.peek(key)
+    }
+
+    /// The value under `key`, for the host's own use: no read is recorded.
+    #[inline]
+    pub fn peek(&self, key: &Str) -> Option<Value> {
+        self.thawed().borrow().get(key).cloned()
+    }
+
+    /// Borrows the entries. No map may be written meanwhile, since it could be this one:
+    /// a function that writes takes [`Map::to_vec`].
+    pub fn entries(&self) -> Ref<'_, Entries> {
+        self.note_whole();
+        self.thawed().borrow()
+    }
+
+    /// The entries as they are now.
+    pub fn to_vec(&self) -> Vec<(Str, Value)> {
+        self.entries()
+            .iter()
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
+    }
+
+    /// Sets `key`, for every holder of the map. Fails on a nil map.
+    pub fn insert(&self, key: Str, value: Value) -> Result<()> {
+        if self.shared.nil {
+            return Err("assignment to entry in nil map".into());
+        }
+        if matches!(value, Value::Map(_) | Value::List(_)) && !self.shared.watched.replace(true) {
+            watch(&self.shared);
+        }
+        let previous = self.thawed().borrow_mut().insert(key, value);
+        if previous.is_none() {
+            self.shared.held.borrow_mut().grow(ENTRY_BYTES);
+        }
+        Ok(())
+    }
+
+    /// Removes `key`, for every holder of the map.
+    pub fn remove(&self, key: &Str) -> Option<Value> {
+        self.thawed().borrow_mut().remove(key)
+    }
+
+    /// The data that the map still equals, if nothing has looked inside it.
+    pub(super) fn frozen(&self) -> Option<Arc<Table>> {
+        self.shared.frozen.borrow().clone()
+    }
+
+    pub(super) fn log(&self) -> Option<ReadLog> {
+        self.shared.log.clone()
+    }
+
+    pub(super) fn note_whole(&self) {
+        if let Some(log) = &self.shared.log {
+            log.note_whole();
+        }
+    }
+
+    #[inline]
+    pub(super) fn thawed(&self) -> &RefCell<Entries> {
+        if let Some(table) = self.shared.frozen.take() {
+            self.thaw(&table);
+        }
+        &self.shared.entries
+    }
+
+    fn thaw(&self, table: &Table) {
+        let log = self.shared.log.as_ref();
+        let entries = table.iter().map(|(key, data)| {
+            (
+                key.clone(),
+                tree::lazily(data, log.map(|log| log.child(key))),
+            )
+        });
+        self.shared.entries.replace(entries.collect());
+        self.shared
+            .held
+            .borrow_mut()
+            .grow(MAP_BYTES + table.len() * ENTRY_BYTES);
+    }
+}
+
+impl Default for Map {
+    fn default() -> Self {
+        Self::new(&Self::ANY, Entries::new())
+    }
+}
+
+impl<K: Into<Str>, V: Into<Value>> FromIterator<(K, V)> for Map {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let mut entries = Entries::new();
+        entries.extend(
+            pairs
+                .into_iter()
+                .map(|(key, value)| (key.into(), value.into())),
+        );
+        Self::new(&Self::ANY, entries)
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if !self.entries.get_mut().is_empty() {
+            meter::with_stack(|| self.entries.get_mut().clear());
+        }
+    }
+}
+
+thread_local! {
+    /// The maps that were given a map or a list after they were made; every cycle has one.
+    static WATCHED: RefCell<Option<Vec<Weak<Shared>>>> = const { RefCell::new(None) };
+}
+
+fn watch(map: &Rc<Shared>) {
+    WATCHED.with_borrow_mut(|watched| {
+        if let Some(watched) = watched {
+            if watched.len() == watched.capacity() {
+                watched.retain(|map| map.strong_count() > 0);
+                watched.reserve(watched.len());
+            }
+            watched.push(Rc::downgrade(map));
+        }
+    });
+}
+
+/// Frees maps that contain themselves: when dropped, it empties every map that this thread gave
+/// a map or a list while it lived. Hold one for as long as a render's values are in use.
+pub struct CycleGuard {
+    outer: Option<Vec<Weak<Shared>>>,
+}
+
+impl Default for CycleGuard {
+    fn default() -> Self {
+        Self {
+            outer: WATCHED.replace(Some(Vec::new())),
+        }
+    }
+}
+
+impl Drop for CycleGuard {
+    fn drop(&mut self) {
+        let watched = WATCHED.replace(self.outer.take());
+        for map in watched.iter().flatten().filter_map(Weak::upgrade) {
+            drop(map.entries.take());
+        }
+    }
+}
