@@ -17,9 +17,12 @@ mod budget;
 mod context;
 mod data;
 mod error;
+pub mod fmt;
 mod function;
 mod meter;
+pub mod number;
 mod string;
+mod unicode;
 mod value;
 
 pub use budget::{Budget, Cancel, Limit, Limits, Usage};
