@@ -1,0 +1,5 @@
+//! Renders a chart into manifests.
+
+mod session;
+
+pub use session::Session;
