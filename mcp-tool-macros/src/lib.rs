@@ -1,1 +1,101 @@
-//! The attribute macros that mcp-runtime re-exports.
+//! The macros that `mcp-runtime` re-exports. Depend on that crate, not on this one.
+//!
+//! An attribute goes through three stages: `parse` reads the function, `validate` checks what
+//! tokens alone can show, and `expand` leaves the rest to the type checker.
+
+mod error_type;
+mod expand;
+mod mistakes;
+mod model;
+mod parse;
+mod validate;
+
+use proc_macro::TokenStream;
+use quote::quote;
+use syn::{DeriveInput, parse_macro_input};
+
+use mistakes::Mistakes;
+use model::Kind;
+
+#[doc = include_str!("../docs/mcp_tool.md")]
+#[proc_macro_attribute]
+pub fn mcp_tool(options: TokenStream, item: TokenStream) -> TokenStream {
+    attribute(Kind::Tool, options, item)
+}
+
+#[doc = include_str!("../docs/mcp_prompt.md")]
+#[proc_macro_attribute]
+pub fn mcp_prompt(options: TokenStream, item: TokenStream) -> TokenStream {
+    attribute(Kind::Prompt, options, item)
+}
+
+#[doc = include_str!("../docs/mcp_resource.md")]
+#[proc_macro_attribute]
+pub fn mcp_resource(options: TokenStream, item: TokenStream) -> TokenStream {
+    attribute(Kind::Resource, options, item)
+}
+
+/// Labels each variant of an error with its snake-cased name, and a struct with its own.
+///
+/// | Attribute | On | Effect |
+/// |---|---|---|
+/// | `#[error_type(label = "…")]` | variant, struct | Uses this label |
+/// | `#[error_type(transparent)]` | variant, struct | Defers to its one field |
+/// | `#[error_type(telemetry_message = path)]` | type | Names a `fn(&Self) -> Option<String>` that gives text safe for spans and logs |
+///
+/// ```
+/// use mcp_runtime::ErrorType;
+///
+/// #[derive(Debug, thiserror::Error, ErrorType)]
+/// enum ShopError {
+///     #[error("sold out")]
+///     SoldOut,
+///     #[error("the card was declined")]
+///     #[error_type(label = "payment")]
+///     Declined,
+/// }
+///
+/// assert_eq!(ShopError::SoldOut.error_type(), "sold_out");
+/// assert_eq!(ShopError::Declined.error_type(), "payment");
+/// ```
+#[proc_macro_derive(ErrorType, attributes(error_type))]
+pub fn derive_error_type(input: TokenStream) -> TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    error_type::derive(&input).into()
+}
+
+/// Marks a type as server state, which tools borrow as `&Self`.
+#[proc_macro_derive(State)]
+pub fn derive_state(input: TokenStream) -> TokenStream {
+    let DeriveInput {
+        ident,
+        mut generics,
+        ..
+    } = parse_macro_input!(input);
+    for parameter in generics.type_params_mut() {
+        parameter
+            .bounds
+            .push(syn::parse_quote!(::core::marker::Send));
+        parameter
+            .bounds
+            .push(syn::parse_quote!(::core::marker::Sync));
+        parameter.bounds.push(syn::parse_quote!('static));
+    }
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    quote!(impl #parameters ::mcp_runtime::State for #ident #arguments #bounds {}).into()
+}
+
+/// The item is emitted even after a mistake, so that its callers raise no errors of their own.
+fn attribute(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
+    let mut item = parse_macro_input!(item as syn::Item);
+    let mut mistakes = Mistakes::default();
+    let handler = parse::handler(kind, options.into(), &mut item, &mut mistakes);
+    if let Some(handler) = &handler {
+        validate::handler(handler, &mut mistakes);
+    }
+    let generated = match handler {
+        Some(handler) if mistakes.is_empty() => expand::handler(&handler),
+        _ => mistakes.into_compile_errors(),
+    };
+    quote!(#item #generated).into()
+}

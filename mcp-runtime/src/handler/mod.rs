@@ -1,0 +1,78 @@
+//! Tools, prompts and resources: how they are defined, found and called.
+//!
+//! The macros and the macro-free constructors build the same values, and the only way to call one
+//! is through `wrapper`, which instruments it.
+
+mod completion;
+mod error_type;
+mod output;
+mod prompt;
+mod registry;
+mod resource;
+mod schema;
+mod signature;
+mod state;
+mod tool;
+mod uri_template;
+mod wrapper;
+
+pub use completion::Completion;
+pub use error_type::ErrorType;
+pub use output::{Json, PromptOutput, ResourceOutput, ToolOutput};
+pub use prompt::Prompt;
+pub use registry::Handlers;
+pub use resource::Resource;
+pub use signature::Argument;
+pub use state::State;
+pub use tool::Tool;
+
+pub(crate) use error_type::{Failure, FailureKind};
+pub(crate) use prompt::MountedPrompt;
+pub(crate) use registry::Mounted;
+pub(crate) use resource::MountedResource;
+pub(crate) use schema::{Input, input_schema_for};
+pub(crate) use state::States;
+pub(crate) use tool::MountedTool;
+
+/// What the macros' output names. Not a stable API.
+pub(crate) mod generated {
+    pub use super::registry::{Handler, Registration};
+    pub use super::signature::{Arguments, Rules, Signature, description};
+    pub use super::state::{Borrowed, StateType};
+    pub use super::wrapper::{Parts, blocking, drop_non_send_values_before_await};
+}
+
+/// Why a server cannot start with the tools, prompts and resources that it was given.
+#[derive(Debug, thiserror::Error)]
+#[error("{kind} `{name}`: {problem}")]
+pub struct DefinitionError {
+    kind: &'static str,
+    name: String,
+    problem: String,
+}
+
+/// The three sorts of handler.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Tool,
+    Prompt,
+    Resource,
+}
+
+impl Kind {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Tool => "tool",
+            Self::Prompt => "prompt",
+            Self::Resource => "resource",
+        }
+    }
+
+    fn refuse(self, name: &str, problem: impl Into<String>) -> DefinitionError {
+        DefinitionError {
+            kind: self.as_str(),
+            name: name.to_owned(),
+            problem: problem.into(),
+        }
+    }
+}

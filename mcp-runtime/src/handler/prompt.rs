@@ -1,0 +1,122 @@
+//! Prompts: message templates that a user picks.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::completion::{Completer, Completers};
+use super::signature::Argument;
+use super::wrapper::{Listing, Parts, Wrapper, shared_setters};
+use super::{Completion, DefinitionError, Failure, Kind, PromptOutput};
+use crate::Context;
+use crate::protocol::content::PromptMessage;
+use crate::telemetry::Telemetry;
+
+/// A prompt built at run time: the macro-free form of [`#[mcp_prompt]`](crate::mcp_prompt).
+#[must_use]
+pub struct Prompt {
+    parts: Parts<Vec<PromptMessage>>,
+}
+
+impl Prompt {
+    /// A prompt whose arguments are the fields of `A`.
+    pub fn new<A, F>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        run: impl Fn(Context, A) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: Argument,
+        F: Future<Output: PromptOutput> + Send + 'static,
+    {
+        Self::from_parts(Parts::from_closure(
+            name,
+            description,
+            run,
+            PromptOutput::into_output,
+        ))
+    }
+
+    #[doc(hidden)]
+    pub fn from_parts(parts: Parts<Vec<PromptMessage>>) -> Self {
+        Self { parts }
+    }
+
+    shared_setters!();
+
+    /// Sets the function that suggests values for `argument`.
+    pub fn complete<F: Future<Output = Vec<String>> + Send + 'static>(
+        mut self,
+        argument: impl Into<String>,
+        complete: impl Fn(Context, Completion) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.parts
+            .signature
+            .completers
+            .push((argument.into(), Completer::new(complete)));
+        self
+    }
+
+    pub(super) fn mount(self, telemetry: &Telemetry) -> Result<MountedPrompt, DefinitionError> {
+        let names = self.parts.signature.names();
+        let (listing, wrapper) = self.parts.mount(Kind::Prompt, telemetry)?;
+        let schema = wrapper.input.schema();
+        let describe = |name: String| PromptArgument {
+            description: schema["properties"][&name]["description"]
+                .as_str()
+                .map(str::to_owned),
+            required: schema["required"]
+                .as_array()
+                .is_some_and(|r| r.iter().any(|n| *n == name)),
+            name,
+        };
+        let arguments = names.into_iter().map(describe).collect();
+        Ok(MountedPrompt {
+            definition: PromptDefinition { listing, arguments },
+            wrapper,
+        })
+    }
+}
+
+/// An entry of `prompts/list`.
+#[derive(Debug, Serialize)]
+pub(crate) struct PromptDefinition {
+    #[serde(flatten)]
+    pub(crate) listing: Listing,
+    arguments: Vec<PromptArgument>,
+}
+
+#[derive(Debug, Serialize)]
+struct PromptArgument {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+    required: bool,
+}
+
+/// A prompt that a server can fill in.
+pub(crate) struct MountedPrompt {
+    definition: PromptDefinition,
+    wrapper: Wrapper<Vec<PromptMessage>>,
+}
+
+impl MountedPrompt {
+    pub(crate) fn name(&self) -> &str {
+        &self.definition.listing.name
+    }
+
+    pub(crate) fn definition(&self) -> &PromptDefinition {
+        &self.definition
+    }
+
+    pub(crate) fn completers(&self) -> &Completers {
+        &self.wrapper.completers
+    }
+
+    pub(crate) fn call(
+        &self,
+        cx: Context,
+        arguments: Option<&RawValue>,
+    ) -> impl Future<Output = Result<Vec<PromptMessage>, Failure>> + Send + use<> {
+        self.wrapper.call(cx, arguments, |_| false)
+    }
+}

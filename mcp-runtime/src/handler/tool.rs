@@ -1,0 +1,213 @@
+//! Tools: functions that a model calls.
+
+use futures_util::FutureExt;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::schema::wrap_in_object;
+use super::signature::{Argument, Signature};
+use super::wrapper::{Listing, Parts, Wrapper, shared_setters};
+use super::{DefinitionError, Failure, FailureKind, Kind, ToolOutput};
+use crate::Context;
+use crate::protocol::content::ToolResult;
+use crate::telemetry::Telemetry;
+
+/// A tool built at run time. It is checked and instrumented just as one from
+/// [`#[mcp_tool]`](crate::mcp_tool) is.
+///
+/// ```
+/// use mcp_runtime::Tool;
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Greeting {
+///     name: String,
+/// }
+///
+/// let tool = Tool::new("greet", "Greets someone.", |_cx, greeting: Greeting| async move {
+///     format!("Hello, {}!", greeting.name)
+/// })
+/// .read_only(true);
+/// assert_eq!(tool.name(), "greet");
+/// ```
+#[must_use]
+pub struct Tool {
+    parts: Parts<ToolResult>,
+    annotations: Map<String, Value>,
+    meta: Map<String, Value>,
+    output_schema: Option<Value>,
+}
+
+impl Tool {
+    /// A tool whose arguments are the fields of `A`.
+    pub fn new<A, F>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        run: impl Fn(Context, A) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: Argument,
+        F: Future<Output: ToolOutput> + Send + 'static,
+    {
+        let parts = Parts::from_closure(name, description, run, ToolOutput::into_output);
+        Self::from_parts(parts, F::Output::output_schema())
+    }
+
+    /// A tool with an input schema of your own, which is published unchanged.
+    ///
+    /// Calls are checked against its types, `enum`, `const`, bounds, lengths, `pattern`,
+    /// `required`, `additionalProperties`, `allOf`, `anyOf`, `oneOf` (as `anyOf`) and `$ref`s that
+    /// are JSON pointers. Any other keyword is for `run` to enforce.
+    pub fn with_schema<F>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        input_schema: Value,
+        run: impl Fn(Context, Map<String, Value>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output: ToolOutput> + Send + 'static,
+    {
+        let signature = Signature::supplied(input_schema);
+        let parts = Parts::new(name, description, None, signature, move |cx, arguments| {
+            Ok(run(cx, std::mem::take(&mut arguments.0))
+                .map(ToolOutput::into_output)
+                .boxed())
+        });
+        Self::from_parts(parts, F::Output::output_schema())
+    }
+
+    #[doc(hidden)]
+    pub fn from_parts(parts: Parts<ToolResult>, output_schema: Option<Value>) -> Self {
+        Self {
+            parts,
+            annotations: Map::new(),
+            meta: Map::new(),
+            output_schema,
+        }
+    }
+
+    shared_setters!();
+
+    /// Publishes this output schema in place of the generated one. One that describes an object
+    /// is published unchanged; for any other, see [`Json`](crate::Json).
+    pub fn output_schema(mut self, schema: Value) -> Self {
+        self.output_schema = Some(schema);
+        self
+    }
+
+    /// Adds an entry to the `_meta` of the tool's definition.
+    pub fn meta(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.meta.insert(key.into(), value.into());
+        self
+    }
+
+    /// Hints that the tool changes nothing. Clients assume `false`.
+    pub fn read_only(self, hint: bool) -> Self {
+        self.hint("readOnlyHint", hint)
+    }
+
+    /// Hints that the tool's changes may destroy data. Clients assume `true`.
+    pub fn destructive(self, hint: bool) -> Self {
+        self.hint("destructiveHint", hint)
+    }
+
+    /// Hints that repeating a call changes nothing more. Clients assume `false`.
+    pub fn idempotent(self, hint: bool) -> Self {
+        self.hint("idempotentHint", hint)
+    }
+
+    /// Hints that the tool reaches outside systems. Clients assume `true`.
+    pub fn open_world(self, hint: bool) -> Self {
+        self.hint("openWorldHint", hint)
+    }
+
+    fn hint(mut self, name: &str, hint: bool) -> Self {
+        self.annotations.insert(name.to_owned(), hint.into());
+        self
+    }
+
+    pub(super) fn mount(self, telemetry: &Telemetry) -> Result<MountedTool, DefinitionError> {
+        let (listing, wrapper) = self.parts.mount(Kind::Tool, telemetry)?;
+        let wraps_result = self
+            .output_schema
+            .as_ref()
+            .is_some_and(|s| s["type"] != "object");
+        let definition = ToolDefinition {
+            listing,
+            input_schema: wrapper.input.schema().clone(),
+            output_schema: match self.output_schema {
+                Some(schema) if wraps_result => Some(wrap_in_object(schema)),
+                schema => schema,
+            },
+            annotations: self.annotations,
+            meta: self.meta,
+        };
+        Ok(MountedTool {
+            definition,
+            wraps_result,
+            wrapper,
+        })
+    }
+}
+
+/// An entry of `tools/list`.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ToolDefinition {
+    #[serde(flatten)]
+    pub(crate) listing: Listing,
+    pub(crate) input_schema: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_schema: Option<Value>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    annotations: Map<String, Value>,
+    #[serde(rename = "_meta", skip_serializing_if = "Map::is_empty")]
+    meta: Map<String, Value>,
+}
+
+/// A tool that a server can call.
+pub(crate) struct MountedTool {
+    definition: ToolDefinition,
+    wraps_result: bool,
+    wrapper: Wrapper<ToolResult>,
+}
+
+impl MountedTool {
+    pub(crate) fn name(&self) -> &str {
+        &self.definition.listing.name
+    }
+
+    pub(crate) fn definition(&self) -> &ToolDefinition {
+        &self.definition
+    }
+
+    /// Calls the tool. Only a panic is an `Err`: any other failure is a result for the model.
+    pub(crate) fn call(
+        &self,
+        cx: Context,
+        arguments: Option<&RawValue>,
+    ) -> impl Future<Output = Result<ToolResult, Failure>> + Send + use<> {
+        let wraps_result = self.wraps_result;
+        let call = self.wrapper.call(cx, arguments, |result| result.is_error);
+        call.map(move |outcome| match outcome {
+            Ok(ToolResult {
+                structured_content: Some(result),
+                ..
+            }) if wraps_result => {
+                let wrapped = serde_json::value::to_raw_value(&Wrapped { result });
+                wrapped
+                    .map(ToolResult::structured)
+                    .map_err(|error| Failure::returned(&error))
+            }
+            Err(failure) if failure.kind != FailureKind::Panicked => {
+                Ok(ToolResult::error(failure.message))
+            }
+            outcome => outcome,
+        })
+    }
+}
+
+#[derive(Serialize)]
+struct Wrapped {
+    result: Box<RawValue>,
+}

@@ -1,0 +1,241 @@
+//! The one path by which any handler runs: arguments, span, timing, timeout and panics.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tracing::{Instrument, Span};
+
+use super::completion::Completers;
+use super::signature::{Argument, Arguments, Signature};
+use super::{DefinitionError, Failure, Input, Kind};
+use crate::Context;
+use crate::telemetry::{HandlerMeter, Telemetry};
+
+const MAX_NAME_LENGTH: usize = 128;
+
+/// A call under way.
+pub(super) type Running<T> = BoxFuture<'static, Result<T, Failure>>;
+
+type Start<T> = dyn Fn(Context, &mut Arguments) -> Result<Running<T>, Failure> + Send + Sync;
+
+/// How a list shows any handler.
+#[derive(Debug, Serialize)]
+pub(crate) struct Listing {
+    pub(crate) name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) title: Option<String>,
+    pub(crate) description: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) icons: Vec<Icon>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Icon {
+    pub(super) src: String,
+}
+
+/// What tools, prompts and resources have in common, before they are mounted.
+pub struct Parts<T> {
+    pub(super) listing: Listing,
+    pub(super) timeout: Option<Duration>,
+    pub(super) signature: Signature,
+    /// `None` where the name is known only at run time.
+    span: Option<fn() -> Span>,
+    start: Box<Start<T>>,
+}
+
+impl<T: 'static> Parts<T> {
+    /// Gathers what a macro generated.
+    pub fn new(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        span: Option<fn() -> Span>,
+        signature: Signature,
+        start: impl Fn(Context, &mut Arguments) -> Result<Running<T>, Failure> + Send + Sync + 'static,
+    ) -> Self {
+        let (name, description) = (name.into(), description.into());
+        let listing = Listing {
+            name,
+            title: None,
+            description,
+            icons: Vec::new(),
+        };
+        Self {
+            listing,
+            timeout: None,
+            signature,
+            span,
+            start: Box::new(start),
+        }
+    }
+
+    /// For a closure whose arguments are the fields of `A`.
+    pub(super) fn from_closure<A: Argument, F: Future + Send + 'static>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        run: impl Fn(Context, A) -> F + Send + Sync + 'static,
+        into_output: fn(F::Output) -> Result<T, Failure>,
+    ) -> Self {
+        let mut signature = Signature::default();
+        let fields = signature.flattened::<A>();
+        Self::new(name, description, None, signature, move |cx, arguments| {
+            Ok(run(cx, fields.read(arguments)?).map(into_output).boxed())
+        })
+    }
+
+    pub(super) fn mount(
+        mut self,
+        kind: Kind,
+        telemetry: &Telemetry,
+    ) -> Result<(Listing, Wrapper<T>), DefinitionError> {
+        let Listing {
+            name, description, ..
+        } = &self.listing;
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+        if name.is_empty() || name.len() > MAX_NAME_LENGTH || !name.chars().all(allowed) {
+            let rule = "a name is 1 to 128 ASCII letters, digits, `_`, `-` or `.`; rename it";
+            return Err(kind.refuse(name, rule));
+        }
+        if description.trim().is_empty() {
+            return Err(kind.refuse(name, "its description is empty; say what it does"));
+        }
+        let written = std::mem::take(&mut self.signature.completers);
+        let input = self
+            .signature
+            .into_input()
+            .map_err(|problem| kind.refuse(name, problem))?;
+        let wrapper = Wrapper {
+            completers: Completers::new(&input, written),
+            input,
+            meter: telemetry.handler(kind, name, self.span),
+            timeout: self.timeout,
+            start: self.start,
+        };
+        Ok((self.listing, wrapper))
+    }
+}
+
+/// Gives a handler type the setters that all three share.
+macro_rules! shared_setters {
+    () => {
+        /// The name that clients use.
+        pub fn name(&self) -> &str {
+            &self.parts.listing.name
+        }
+
+        /// Sets a name for people to read.
+        pub fn title(mut self, title: impl Into<String>) -> Self {
+            self.parts.listing.title = Some(title.into());
+            self
+        }
+
+        /// Adds an icon, by its `https:` or `data:` URI.
+        pub fn icon(mut self, uri: impl Into<String>) -> Self {
+            self.parts
+                .listing
+                .icons
+                .push(super::wrapper::Icon { src: uri.into() });
+            self
+        }
+
+        /// Fails a call that takes longer than `limit`, with the `error.type` `timeout`.
+        pub fn timeout(mut self, limit: std::time::Duration) -> Self {
+            self.parts.timeout = Some(limit);
+            self
+        }
+    };
+}
+pub(super) use shared_setters;
+
+/// A mounted handler's function, with its instruments.
+pub(super) struct Wrapper<T> {
+    pub(super) input: Input,
+    pub(super) completers: Completers,
+    meter: HandlerMeter,
+    timeout: Option<Duration>,
+    start: Box<Start<T>>,
+}
+
+impl<T: Send + 'static> Wrapper<T> {
+    /// Runs the handler. `reports_error` spots a failure that it gave as an ordinary result.
+    ///
+    /// The measurement records when it is dropped, so an abandoned call counts too.
+    pub(super) fn call(
+        &self,
+        cx: Context,
+        arguments: Option<&RawValue>,
+        reports_error: fn(&T) -> bool,
+    ) -> impl Future<Output = Result<T, Failure>> + Send + use<T> {
+        let measurement = self.meter.start(&cx);
+        let start = || self.start(cx, arguments);
+        let started = measurement
+            .span()
+            .in_scope(|| catch_unwind(AssertUnwindSafe(start)));
+        async move {
+            let outcome = match started {
+                Ok(Ok(running)) => {
+                    let running = AssertUnwindSafe(running).catch_unwind();
+                    running.instrument(measurement.span().clone()).await
+                }
+                Ok(Err(failure)) => Ok(Err(failure)),
+                Err(panic) => Err(panic),
+            }
+            .unwrap_or_else(|_| Err(Failure::panicked()));
+            match &outcome {
+                Ok(output) => {
+                    measurement.finish(reports_error(output).then_some("tool_error"), None)
+                }
+                Err(failure) => {
+                    measurement.finish(Some(failure.label), failure.telemetry_message.as_deref());
+                }
+            }
+            outcome
+        }
+    }
+
+    fn start(&self, cx: Context, arguments: Option<&RawValue>) -> Result<Running<T>, Failure> {
+        let mut arguments = Arguments(self.input.read(arguments)?);
+        let Some(limit) = self.timeout else {
+            return (self.start)(cx, &mut arguments);
+        };
+        let running = (self.start)(cx.clone(), &mut arguments)?;
+        Ok(Box::pin(async move {
+            tokio::time::timeout(limit, running)
+                .await
+                .unwrap_or_else(|_| {
+                    cx.abandon();
+                    Err(Failure::timeout(limit))
+                })
+        }))
+    }
+}
+
+/// Boxes an async function's call. The compiler quotes this name where a future is not `Send`.
+pub fn drop_non_send_values_before_await<T>(
+    call: impl Future<Output = Result<T, Failure>> + Send + 'static,
+) -> Running<T> {
+    Box::pin(call)
+}
+
+/// Runs a sync function's call on the blocking pool, inside the handler's span.
+/// The thread keeps the context, and so the call's slot, even after the caller has gone.
+pub fn blocking<T: Send + 'static>(
+    cx: Context,
+    call: impl FnOnce(Context) -> Result<T, Failure> + Send + 'static,
+) -> Running<T> {
+    Box::pin(async move {
+        let (span, subscriber) = (
+            Span::current(),
+            tracing::dispatcher::get_default(Clone::clone),
+        );
+        let in_span = move || span.in_scope(|| call(cx));
+        let traced = move || tracing::dispatcher::with_default(&subscriber, in_span);
+        tokio::task::spawn_blocking(traced)
+            .await
+            .unwrap_or_else(|_| Err(Failure::panicked()))
+    })
+}

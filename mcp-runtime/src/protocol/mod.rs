@@ -1,0 +1,3 @@
+//! Wire types. No I/O.
+
+pub(crate) mod content;

@@ -1,0 +1,5 @@
+//! The server.
+
+mod context;
+
+pub use context::Context;

@@ -1,0 +1,265 @@
+//! The rules that tokens alone can check. Rules about types are traits in `mcp-runtime`.
+
+use std::time::Duration;
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::{Expr, ExprLit, Lit, LitStr, ReturnType, Safety};
+
+use crate::mistakes::Mistakes;
+use crate::model::{Argument, Handler, Kind};
+
+pub(crate) fn handler(handler: &Handler, mistakes: &mut Mistakes) {
+    name(handler, mistakes);
+    description(handler, mistakes);
+    options(handler, mistakes);
+    signature(handler, mistakes);
+    let mut names = Vec::new();
+    for argument in handler.arguments() {
+        self::argument(argument, mistakes);
+        if let Some(name) = argument.name.as_ref().filter(|_| !argument.is_flattened()) {
+            if names.contains(&name.value()) {
+                mistakes.add(
+                    name,
+                    format!("two arguments are named `{}`; rename one", name.value()),
+                );
+            }
+            names.push(name.value());
+        }
+    }
+    if handler.kind == Kind::Resource {
+        uri(handler, mistakes);
+    }
+}
+
+fn name(Handler { kind, name, .. }: &Handler, mistakes: &mut Mistakes) {
+    let text = name.value();
+    if let Some(bad) = text
+        .chars()
+        .find(|c| !c.is_ascii_alphanumeric() && !"_-.".contains(*c))
+    {
+        let remedy = "use only ASCII letters, digits, `_`, `-` and `.`";
+        mistakes.add(name, format!("a {kind} name cannot hold {bad:?}; {remedy}"));
+    } else if !(1..=128).contains(&text.len()) {
+        let length = text.len();
+        mistakes.add(
+            name,
+            format!("this {kind} name has {length} characters; use 1 to 128"),
+        );
+    }
+}
+
+fn description(handler: &Handler, mistakes: &mut Mistakes) {
+    let is_blank = |line: &Expr| matches!(line, Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) if text.value().trim().is_empty());
+    let blank = match handler.options.get("description") {
+        Some(option) => option.value.as_ref().is_some_and(is_blank),
+        None => handler.docs.iter().all(is_blank),
+    };
+    if blank {
+        let kind = handler.kind;
+        let message =
+            format!("this {kind} has no description; add a `///` comment that says what it does");
+        mistakes.add(&handler.signature.ident, message);
+    }
+}
+
+fn options(Handler { options, .. }: &Handler, mistakes: &mut Mistakes) {
+    for text in ["timeout", "ttl"]
+        .into_iter()
+        .filter_map(|key| options.text(key))
+    {
+        mistakes.keep(duration(text));
+    }
+    if let Some(text) = options
+        .text("timeout")
+        .filter(|t| duration(t).is_ok_and(|d| d.is_zero()))
+    {
+        mistakes.add(
+            text,
+            "a zero timeout fails every call; raise it, or leave it out for none",
+        );
+    }
+    let on = |key| options.get(key).filter(|hint| hint.is_on());
+    if let (Some(_), Some(destructive)) = (on("read_only"), on("destructive")) {
+        mistakes.add(
+            &destructive.key,
+            "a `read_only` tool cannot be `destructive`; keep one",
+        );
+    }
+}
+
+pub(crate) fn duration(text: &LitStr) -> syn::Result<Duration> {
+    let message =
+        r#"this is not a duration; write a number and a unit, such as "500ms", "30s" or "2m""#;
+    humantime::parse_duration(&text.value()).map_err(|_| syn::Error::new(text.span(), message))
+}
+
+fn signature(handler: &Handler, mistakes: &mut Mistakes) {
+    let Handler {
+        kind, signature, ..
+    } = handler;
+    if !signature.generics.params.is_empty() {
+        let message =
+            format!("a {kind} has one schema, so it cannot be generic; use concrete types");
+        mistakes.add(&signature.generics.params, message);
+    }
+    if let Safety::Unsafe(token) = &signature.safety {
+        let message =
+            format!("a client cannot uphold a safety contract; make the {kind} a safe function");
+        mistakes.add(token, message);
+    }
+    let types = handler.arguments().map(|argument| &argument.ty);
+    let types = types.chain(handler.borrows().map(|reference| &*reference.elem));
+    let output = match &signature.output {
+        ReturnType::Type(_, output) => Some(&**output),
+        ReturnType::Default => None,
+    };
+    for ty in types
+        .chain(output)
+        .filter(|ty| mentions(ty.to_token_stream(), &["impl"]))
+    {
+        mistakes.add(
+            ty,
+            format!("a {kind} cannot use `impl Trait`; name the concrete type"),
+        );
+    }
+    for mutable in handler
+        .borrows()
+        .filter(|reference| reference.mutability.is_some())
+    {
+        let message = "calls run concurrently, so state cannot be borrowed mutably; \
+                       take `&` and keep a `Mutex` or an atomic inside";
+        mistakes.add(mutable, message);
+    }
+}
+
+fn mentions(tokens: TokenStream, wanted: &[&str]) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => mentions(group.stream(), wanted),
+        token => wanted.contains(&token.to_string().as_str()),
+    })
+}
+
+fn argument(argument: &Argument, mistakes: &mut Mistakes) {
+    let Argument { options, ty, .. } = argument;
+    if mentions(ty.to_token_stream(), &["&"]) {
+        mistakes.add(
+            ty,
+            "an argument cannot hold a borrow; use an owned type, such as `String` for `&str`",
+        );
+    }
+    if argument.is_flattened() {
+        for setting in options.0.iter().filter(|setting| setting.key != "flatten") {
+            let key = &setting.key;
+            let remedy = "put the rule on a field, with `#[serde]` or `#[schemars]`";
+            mistakes.add(
+                key,
+                format!("`{key}` does not apply to a flattened struct; {remedy}"),
+            );
+        }
+        return;
+    }
+    if argument.name.is_none() {
+        let message =
+            "this argument has no name; bind it to an identifier, or add `#[arg(name = \"…\")]`";
+        mistakes.add(&argument.pattern, message);
+    }
+    if let Some(pattern) = options.text("pattern")
+        && let Err(error) = regex_syntax::parse(&pattern.value())
+    {
+        let error = error.to_string();
+        let cause = error
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .trim_start_matches("error: ");
+        mistakes.add(
+            pattern,
+            format!("invalid pattern: {cause}; write it in the `regex` crate's syntax"),
+        );
+    }
+    let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+    if let Some(header) = options.text("header")
+        && (header.value().is_empty() || !header.value().chars().all(is_token))
+    {
+        mistakes.add(
+            header,
+            "this is not an HTTP header name; use letters, digits and `-`",
+        );
+    }
+    let number = |key| {
+        let value = options.get(key)?.value.as_ref()?;
+        let digits = value.to_token_stream().to_string().replace([' ', '_'], "");
+        Some((value, digits.parse::<f64>().ok()?))
+    };
+    for (least, most) in [
+        ("min", "max"),
+        ("min_length", "max_length"),
+        ("min_items", "max_items"),
+    ] {
+        if let (Some((_, low)), Some((at, high))) = (number(least), number(most))
+            && low > high
+        {
+            mistakes.add(
+                at,
+                format!("`{most}` is below `{least}`, so no value passes; swap them"),
+            );
+        }
+    }
+    if let Some((at, default)) = number("default")
+        && (number("min").is_some_and(|(_, min)| default < min)
+            || number("max").is_some_and(|(_, max)| default > max))
+    {
+        mistakes.add(
+            at,
+            "the default is outside `min` and `max`; change it or them",
+        );
+    }
+}
+
+fn uri(handler: &Handler, mistakes: &mut Mistakes) {
+    if handler.options.get("uri").is_none() {
+        let message = "a resource needs an address; add `uri = \"scheme://path\"`";
+        return mistakes.add(&handler.signature.ident, message);
+    }
+    let Some(uri) = handler.options.text("uri") else {
+        return;
+    };
+    let text = uri.value();
+    let mut pieces = text.split('{');
+    if !pieces.next().is_some_and(|head| head.contains(':')) {
+        mistakes.add(
+            uri,
+            "this URI has no scheme; write it like \"docs://readme\"",
+        );
+    }
+    let variables = pieces.map(|piece| Some(piece.split_once('}')?.0.trim_start_matches('+')));
+    let Some(variables) = variables.collect::<Option<Vec<_>>>() else {
+        return mistakes.add(uri, "this URI has an unclosed `{`; add the `}`");
+    };
+    // Only the runtime knows a flattened struct's fields; it repeats this check at start-up.
+    if handler.arguments().any(Argument::is_flattened) {
+        return;
+    }
+    let names: Vec<_> = handler
+        .arguments()
+        .filter_map(|argument| argument.name.as_ref())
+        .collect();
+    for variable in variables
+        .iter()
+        .filter(|v| !names.iter().any(|name| name.value() == **v))
+    {
+        let remedy = "add one, and write each variable as `{name}` or `{+name}`";
+        mistakes.add(uri, format!("no parameter is named `{variable}`; {remedy}"));
+    }
+    for name in names
+        .iter()
+        .filter(|name| !variables.contains(&name.value().as_str()))
+    {
+        let text = name.value();
+        mistakes.add(
+            name,
+            format!("nothing supplies `{text}`; add `{{{text}}}` to the URI"),
+        );
+    }
+}
