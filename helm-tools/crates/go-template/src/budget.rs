@@ -20,7 +20,7 @@ pub struct Limits {
     pub steps: u64,
     /// Bytes held at one time by values and output.
     pub bytes: usize,
-    /// Templates running inside one another.
+    /// Templates, blocks and parentheses inside one another.
     pub depth: usize,
     /// Maps and lists inside one another, where a function walks them.
     pub nesting: usize,
@@ -35,7 +35,7 @@ impl Default for Limits {
         Self {
             steps: 30_000_000,
             bytes: 128 << 20,
-            depth: 4_000,
+            depth: 20_000,
             nesting: 1_000,
             keys: 100,
             time: Duration::from_secs(30),
@@ -195,6 +195,13 @@ impl Budget {
         }
     }
 
+    /// Runs `work` one template, block or parenthesis deeper. Charges a step.
+    #[inline]
+    pub(crate) fn enter<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.descend(&self.depth, self.limits.depth, Limit::Depth, work)
+    }
+
+    #[inline]
     fn descend<T, E: From<Error>>(
         &self,
         gauge: &Gauge,

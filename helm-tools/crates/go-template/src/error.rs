@@ -4,8 +4,8 @@ use std::fmt;
 
 use crate::Limit;
 
-/// How many calls from each end of a long chain an error prints.
-const CHAIN_ENDS: usize = 8;
+/// The most places that an error keeps of a runaway recursion.
+const LONGEST_CHAIN: usize = 24;
 
 /// A result whose error is a template [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -65,6 +65,25 @@ impl Error {
         }))
     }
 
+    /// Adds the next place outwards to the chain.
+    #[must_use]
+    pub(crate) fn called_from(mut self, location: Location) -> Self {
+        self.0.chain.push(location);
+        self
+    }
+
+    /// Whether the chain is so long that further calls are left out of it.
+    pub(crate) fn chain_is_full(&self) -> bool {
+        self.0.chain.len() >= LONGEST_CHAIN
+    }
+
+    /// Puts `context` before the message.
+    #[must_use]
+    pub(crate) fn within(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+
     /// The error's class.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -109,13 +128,11 @@ impl fmt::Display for Error {
             return f.write_str(&self.0.message);
         };
         write!(f, "{first}: {}", self.0.message)?;
-        let hidden = CHAIN_ENDS..callers.len().saturating_sub(CHAIN_ENDS);
-        for (index, caller) in callers.iter().enumerate() {
-            if !hidden.contains(&index) {
-                write!(f, "\n  called from {caller}")?;
-            } else if index == hidden.start {
-                write!(f, "\n  ... {} more calls", hidden.len())?;
-            }
+        for caller in callers {
+            write!(f, "\n  called from {caller}")?;
+        }
+        if self.chain_is_full() {
+            f.write_str("\n  ...")?;
         }
         Ok(())
     }

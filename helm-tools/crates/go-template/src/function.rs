@@ -186,6 +186,8 @@ type Body = dyn Fn(&Context<'_>, &mut [Value]) -> Result<Value> + Send + Sync;
 pub struct Function {
     pub(crate) parameters: &'static [Parameter],
     pub(crate) variadic: bool,
+    /// It does not pass over its arguments, so their size is not charged.
+    pub(crate) constant_time: bool,
     pub(crate) body: Box<Body>,
 }
 
@@ -194,12 +196,23 @@ impl Function {
     pub fn new<Shape>(function: impl IntoFunction<Shape>) -> Self {
         function.into_function()
     }
+
+    pub(crate) fn constant_time(mut self) -> Self {
+        self.constant_time = true;
+        self
+    }
 }
 
 /// The Rust functions that [`Function::new`] accepts; `Shape` only tells their forms apart.
 pub trait IntoFunction<Shape> {
     /// Wraps the function.
     fn into_function(self) -> Function;
+}
+
+impl IntoFunction<Function> for Function {
+    fn into_function(self) -> Function {
+        self
+    }
 }
 
 macro_rules! shape {
@@ -213,6 +226,7 @@ macro_rules! shape {
                 Function {
                     parameters: const { &[$($argument::PARAMETER),*] },
                     variadic: false $(|| $argument::VARIADIC)*,
+                    constant_time: false,
                     body: Box::new(move |context, values| {
                         let mut values = values.iter_mut().map(std::mem::take);
                         $(let $cx = context;)?
@@ -235,7 +249,7 @@ shapes!([] [A] [A B] [A B C] [A B C D] [A B C D E] [A B C D E G] [A B C D E G H]
 
 /// The functions that a template may name, beyond those of the language.
 #[derive(Default)]
-pub struct Functions(HashMap<&'static str, Function>);
+pub struct Functions(HashMap<&'static [u8], Function>);
 
 impl Functions {
     /// Adds a function, in place of any that had its name.
@@ -244,17 +258,17 @@ impl Functions {
         name: &'static str,
         function: impl IntoFunction<Shape>,
     ) -> &mut Self {
-        self.0.insert(name, function.into_function());
+        self.0.insert(name.as_bytes(), function.into_function());
         self
     }
 
     /// The function of that name.
-    pub fn get(&self, name: &str) -> Option<&Function> {
-        self.0.get(name)
+    pub fn get(&self, name: impl AsRef<[u8]>) -> Option<&Function> {
+        self.0.get(name.as_ref())
     }
 
     /// Every function's name, in no order.
     pub fn names(&self) -> impl Iterator<Item = &'static str> + '_ {
-        self.0.keys().copied()
+        self.0.keys().filter_map(|name| str::from_utf8(name).ok())
     }
 }

@@ -1,4 +1,22 @@
-//! Go's text/template and fmt.
+//! Go's text/template and fmt, for untrusted templates. A missing map key gives the zero value.
+//!
+//! ```
+//! use std::sync::LazyLock;
+//! use go_template::{Budget, Context, Functions, Map, Str, Template};
+//!
+//! static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
+//!     let mut functions = Functions::default();
+//!     functions.add("shout", |text: Str| text.to_ascii_uppercase());
+//!     functions
+//! });
+//!
+//! let budget = Budget::default();
+//! let template = Template::parse("greeting", "{{ .name | shout }}!".into(), &FUNCTIONS, &budget)?;
+//! let data: Map = [("name", "world")].into_iter().collect();
+//! let text = Context::new(&budget, &()).execute_parsed("greeting", &template, data.into())?;
+//! assert_eq!(text, "WORLD!");
+//! # Ok::<(), go_template::Error>(())
+//! ```
 
 /// Implements `From` for each listed source type, by the function beside it.
 macro_rules! conversions {
@@ -14,14 +32,18 @@ macro_rules! conversions {
 }
 
 mod budget;
+mod builtins;
 mod context;
 mod data;
 mod error;
+mod exec;
 pub mod fmt;
 mod function;
 mod meter;
 pub mod number;
+mod set;
 mod string;
+mod syntax;
 mod unicode;
 mod value;
 
@@ -32,5 +54,7 @@ pub use error::{Error, ErrorKind, Location, Result};
 pub use function::{
     Argument, Function, Functions, IntoFunction, Outcome, Parameter, Rest, wrong_type,
 };
+pub use set::TemplateSet;
 pub use string::Str;
+pub use syntax::Template;
 pub use value::{CollectionType, CycleGuard, Entries, List, Map, Object, ReadLog, Reads, Value};

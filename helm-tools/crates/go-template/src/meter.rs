@@ -40,6 +40,14 @@ impl Held {
         TAKEN.set(TAKEN.get() + bytes as u64);
         self.0 += bytes;
     }
+
+    /// Grows to `bytes`, unless it is that large already.
+    #[inline]
+    pub(crate) fn grow_to(&mut self, bytes: usize) {
+        if bytes > self.0 {
+            self.grow(bytes - self.0);
+        }
+    }
 }
 
 impl Drop for Held {

@@ -138,6 +138,8 @@ impl Map {
     /// a function that writes takes [`Map::to_vec`].
     pub fn entries(&self) -> Ref<'_, Entries> {
         self.note_whole();
+        // The walk that follows costs about what building the entries would.
+        drop(Held::new(self.len() * ENTRY_BYTES));
         self.thawed().borrow()
     }
 

@@ -26,6 +26,11 @@ pub trait Object: Any {
         None
     }
 
+    /// What an action prints, if that is not `%v`: it also finds a `String()` on the pointer.
+    fn printed(&self) -> Option<Str> {
+        self.string()
+    }
+
     /// The number behind a named number, such as `time.Duration`.
     fn underlying(&self) -> Option<Value> {
         None

@@ -1,0 +1,191 @@
+//! Calls functions and methods, with Go's rules for their arguments.
+
+use super::{Frame, Slot};
+use crate::syntax::{Index, Number, Term};
+use crate::{Context, Error, ErrorKind, Function, Parameter, Result, Str, Value};
+
+/// What a pass over one item of a list costs, in bytes scanned.
+const BYTES_PER_ITEM: usize = 16;
+
+/// The arguments of a command, not yet evaluated.
+pub(super) struct Call {
+    /// The first argument's expression.
+    pub(super) first: Index,
+    pub(super) count: u32,
+    /// The result of the command before, which becomes the last argument.
+    pub(super) piped: Option<Slot>,
+}
+
+impl Call {
+    pub(super) const NONE: Self = Self {
+        first: 0,
+        count: 0,
+        piped: None,
+    };
+
+    #[inline]
+    fn len(&self) -> usize {
+        self.count as usize + usize::from(self.piped.is_some())
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl Frame<'_> {
+    /// Calls a function, or with a `receiver` the method of that name.
+    pub(super) fn call(
+        &mut self,
+        function: &Function,
+        receiver: Option<(Value, &Str)>,
+        dot: &Slot,
+        call: Call,
+    ) -> Result<Value> {
+        let (at, base) = (self.at, self.arguments.len());
+        let (receiver, method) = receiver.unzip();
+        let parameters = function
+            .parameters
+            .get(usize::from(receiver.is_some())..)
+            .unwrap_or_default();
+        let wanted = parameters.len() - usize::from(function.variadic);
+        if call.len() < wanted || (call.len() > wanted && !function.variadic) {
+            let (name, least) = (
+                self.callee(at, method),
+                if function.variadic { "at least " } else { "" },
+            );
+            return Err(format!(
+                "wrong number of args for {name}: want {least}{wanted} got {}",
+                call.len()
+            )
+            .into());
+        }
+
+        let parameter = |position: usize| parameters[position.min(parameters.len() - 1)];
+        self.arguments.extend(receiver);
+        let mut index = call.first;
+        for position in 0..call.count as usize {
+            let value = self.argument(index, parameter(position), dot)?;
+            self.arguments.push(value);
+            index = self.expression(index).next;
+        }
+        self.at = at;
+        if let Some(piped) = call.piped {
+            self.arguments
+                .push(admit(piped, parameter(call.count as usize))?);
+        }
+
+        let arguments = &mut self.arguments[base..];
+        if !function.constant_time {
+            self.budget.scan(arguments.iter().map(extent).sum())?;
+        }
+        let mut context: Context<'_> = *self.context;
+        context.site = Some((self.entry, at));
+        let result = (function.body)(&context, arguments);
+        self.arguments.truncate(base);
+        result.map_err(|error| match (error.kind(), error.location()) {
+            (ErrorKind::Execution, None) => {
+                error.within(format_args!("error calling {}", self.callee(at, method)))
+            }
+            _ => error,
+        })
+    }
+
+    /// `and` and `or`, which evaluate no more arguments than they need.
+    pub(super) fn logic(&mut self, stop_at: bool, dot: &Slot, call: Call) -> Result<Slot> {
+        if call.is_empty() {
+            return Err(format!(
+                "wrong number of args for {}: want at least 1 got 0",
+                self.callee(self.at, None)
+            )
+            .into());
+        }
+        let (mut index, mut value) = (call.first, Value::Nil);
+        for _ in 0..call.count {
+            value = self.argument(index, Parameter::Any, dot)?;
+            if value.is_true() == stop_at {
+                return Ok(Some(value));
+            }
+            index = self.expression(index).next;
+        }
+        Ok(call.piped.unwrap_or(Some(value)))
+    }
+
+    #[inline]
+    fn argument(&mut self, index: Index, parameter: Parameter, dot: &Slot) -> Result<Value> {
+        let expression = self.expression(index);
+        self.at = expression.at;
+        match (&expression.term, parameter) {
+            (Term::Nil, _) => admit(None, parameter),
+            (
+                Term::Number(number),
+                Parameter::Int | Parameter::Int64 | Parameter::Uint | Parameter::Float,
+            ) => convert(*number, parameter)
+                .ok_or_else(|| "this number does not fit the parameter's type".into()),
+            _ => admit(self.operand(index, dot, Call::NONE)?, parameter),
+        }
+    }
+
+    /// The name of what is called at `at`.
+    #[cold]
+    fn callee(&self, at: Index, method: Option<&Str>) -> Str {
+        let source = &self.template.source[at as usize..];
+        let word = source
+            .split(|byte| !(byte.is_ascii_alphanumeric() || *byte == b'_'))
+            .next();
+        method
+            .cloned()
+            .unwrap_or_else(|| word.unwrap_or_default().into())
+    }
+}
+
+/// Checks for the nils that a parameter refuses; the function itself checks other types.
+#[inline]
+fn admit(slot: Slot, parameter: Parameter) -> Result<Value> {
+    match (slot, parameter) {
+        (None, Parameter::Any | Parameter::Nillable) | (Some(Value::Nil), Parameter::Any) => {
+            Ok(Value::Nil)
+        }
+        (None | Some(Value::Nil), _) => {
+            let expected = match parameter {
+                Parameter::Nillable => "a map or a list",
+                Parameter::Exact => "a string or another value",
+                _ => "a number",
+            };
+            Err(Error::new(format_args!(
+                "wrong type for value; expected {expected}; got nil"
+            )))
+        }
+        (Some(value), _) => Ok(value),
+    }
+}
+
+/// A literal as a number of the parameter's type, if it is exactly one.
+fn convert(number: Number, parameter: Parameter) -> Option<Value> {
+    let (real, whole) = match number {
+        Number::Int(whole) => (whole as f64, Some(i128::from(whole))),
+        Number::Unsigned(whole) => (whole as f64, Some(i128::from(whole))),
+        Number::Float(real) | Number::Complex(real, 0.0) => {
+            (real, (real.fract() == 0.0).then_some(real as i128))
+        }
+        Number::Complex(..) => return None,
+    };
+    Some(match parameter {
+        Parameter::Int => Value::Int(whole?.try_into().ok()?),
+        Parameter::Int64 => Value::Int64(whole?.try_into().ok()?),
+        Parameter::Uint => Value::Uint(whole?.try_into().ok()?),
+        _ => Value::Float(real),
+    })
+}
+
+/// How many bytes a function may have to pass over to use the value.
+#[inline]
+fn extent(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        Value::List(list) => list.len() * BYTES_PER_ITEM,
+        _ => 0,
+    }
+}
