@@ -124,21 +124,28 @@ impl From<&str> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some((first, callers)) = self.0.chain.split_first() else {
-            return f.write_str(&self.0.message);
+        Location::describe(&self.0.chain, &self.0.message, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl Location {
+    /// Writes `message` after the first place of `chain`, and each further place on a line below.
+    pub fn describe(chain: &[Self], message: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some((first, callers)) = chain.split_first() else {
+            return f.write_str(message);
         };
-        write!(f, "{first}: {}", self.0.message)?;
+        write!(f, "{first}: {message}")?;
         for caller in callers {
             write!(f, "\n  called from {caller}")?;
         }
-        if self.chain_is_full() {
+        if chain.len() >= LONGEST_CHAIN {
             f.write_str("\n  ...")?;
         }
         Ok(())
     }
 }
-
-impl std::error::Error for Error {}
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use crate::Str;
+use crate::meter::{self, Held};
 
 /// What was read of one value. The maps in a list share the list's record.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,9 +22,13 @@ pub struct ReadLog(Rc<Node>);
 
 #[derive(Default)]
 struct Node {
+    path: Rc<[Str]>,
+    /// The path that was last asked for, anywhere in the tree.
+    latest: Rc<RefCell<Rc<[Str]>>>,
     asked: Cell<bool>,
     whole: Cell<bool>,
     children: RefCell<BTreeMap<Str, ReadLog>>,
+    _held: Held,
 }
 
 impl ReadLog {
@@ -31,7 +36,7 @@ impl ReadLog {
     pub fn reads(&self) -> Reads {
         let children = self.0.children.borrow();
         let keys = children.iter().filter_map(|(key, child)| {
-            let reads = crate::meter::with_stack(|| child.reads());
+            let reads = meter::with_stack(|| child.reads());
             (child.0.asked.get() || reads != Reads::default()).then(|| (key.clone(), reads))
         });
         Reads {
@@ -40,13 +45,31 @@ impl ReadLog {
         }
     }
 
+    /// The keys that lead to the value that was last asked for.
+    pub fn latest(&self) -> Vec<Str> {
+        self.0.latest.borrow().to_vec()
+    }
+
     pub(super) fn child(&self, key: &Str) -> Self {
         let mut children = self.0.children.borrow_mut();
-        children.entry(key.clone()).or_default().clone()
+        let child = children.entry(key.clone()).or_insert_with(|| {
+            let path: Rc<[Str]> = self.0.path.iter().chain([key]).cloned().collect();
+            Self(Rc::new(Node {
+                _held: Held::new(2 * size_of::<Node>() + size_of_val(&*path)),
+                path,
+                latest: self.0.latest.clone(),
+                asked: Cell::default(),
+                whole: Cell::default(),
+                children: RefCell::default(),
+            }))
+        });
+        child.clone()
     }
 
     pub(super) fn note_key(&self, key: &Str) {
-        self.child(key).0.asked.set(true);
+        let child = self.child(key);
+        child.0.asked.set(true);
+        self.0.latest.replace(child.0.path.clone());
     }
 
     pub(super) fn note_whole(&self) {
