@@ -1,9 +1,10 @@
 //! Serves instrumented MCP tools to legacy and modern clients.
 
 mod handler;
+pub mod lanes;
 mod protocol;
 mod server;
-mod telemetry;
+pub mod telemetry;
 
 pub use handler::{
     Argument, Completion, DefinitionError, ErrorType, Handlers, Json, Prompt, PromptOutput,

@@ -1,9 +1,149 @@
-//! Spans, metrics and logs.
+//! Traces, metrics and logs.
+//!
+//! A server needs none of this module: it is instrumented already, and its environment and flags
+//! say where the data goes. Use it to add spans and metrics of your own, or to hand in providers.
+//!
+//! Spans are ordinary [`tracing`] spans. Inside a handler they nest under the handler's span:
+//!
+//! ```
+//! use mcp_runtime::telemetry::record_error;
+//!
+//! let span = tracing::info_span!("db.query", otel.kind = "client", "server.port" = 5432);
+//! record_error(&span, "unreachable", "the database refused the connection");
+//! ```
 
+mod fan_out;
 mod handler;
+mod log;
+mod options;
+#[cfg(feature = "otlp")]
+mod otlp;
+#[cfg(feature = "prometheus")]
+mod prometheus;
+mod redact;
+mod route;
+#[cfg(feature = "metrics")]
+mod sdk;
+mod series;
+mod subscriber;
+
+use std::sync::Arc;
+
+use opentelemetry::Context;
+use tracing::Span;
+
+use self::route::Route;
+
+pub use opentelemetry::KeyValue;
+pub use opentelemetry::metrics::Meter;
+pub use options::TelemetryOptions;
+pub use redact::redact;
+pub use subscriber::layer;
 
 pub(crate) use handler::HandlerMeter;
+pub(crate) use series::Series;
+pub(crate) use subscriber::install as install_subscriber;
 
-/// One server's instruments.
-#[derive(Clone, Default)]
-pub(crate) struct Telemetry {}
+/// The bucket bounds, in seconds, that the MCP semantic conventions recommend for durations.
+pub const DURATION_BUCKETS: [f64; 14] = [
+    0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0,
+];
+
+const ERROR_TYPE: &str = "error.type";
+
+/// Blocks until something has been flushed and stopped.
+pub(crate) type Closer = Box<dyn FnOnce() + Send>;
+
+/// One server's meters, tracer and logger. The default records nothing.
+#[derive(Clone)]
+pub struct Telemetry(Arc<Inner>);
+
+struct Inner {
+    meter: Meter,
+    /// Whether anything reads the meter.
+    metered: bool,
+    route: Arc<Route>,
+    /// Names the route, and holds no span.
+    root: Context,
+    namespace: String,
+    exporters: options::Exporters,
+}
+
+impl Telemetry {
+    fn new(
+        meters: Vec<Meter>,
+        route: Route,
+        namespace: String,
+        exporters: options::Exporters,
+    ) -> Self {
+        let route = route.register();
+        Self(Arc::new(Inner {
+            metered: !meters.is_empty(),
+            meter: fan_out::join(meters),
+            root: Context::new().with_value(Arc::clone(&route)),
+            route,
+            namespace,
+            exporters,
+        }))
+    }
+
+    /// Makes instruments that go wherever the server's own metrics go.
+    pub fn meter(&self) -> Meter {
+        self.0.meter.clone()
+    }
+
+    /// `None` when nothing reads metrics, so that callers can skip measuring.
+    pub(crate) fn active_meter(&self) -> Option<&Meter> {
+        self.0.metered.then_some(&self.0.meter)
+    }
+
+    pub(crate) fn closers(&self) -> Vec<Closer> {
+        self.0.exporters.closers()
+    }
+}
+
+impl Default for Telemetry {
+    fn default() -> Self {
+        Self::new(
+            Vec::new(),
+            Route::default(),
+            String::new(),
+            options::Exporters::default(),
+        )
+    }
+}
+
+/// A telemetry setting that cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{setting}: {problem}")]
+pub(crate) struct TelemetryError {
+    setting: String,
+    problem: String,
+}
+
+impl TelemetryError {
+    fn new(setting: &str, problem: impl std::fmt::Display) -> Self {
+        Self {
+            setting: setting.to_owned(),
+            problem: redact(&problem.to_string()).into_owned(),
+        }
+    }
+}
+
+/// An environment variable. An empty one counts as unset.
+fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}
+
+/// Marks a span as failed: an error status, `error.type` and an `exception` event.
+///
+/// `error_type` should come from a small fixed set, as [`ErrorType`](crate::ErrorType) gives.
+/// `message` is exported, so it must not quote a user's values.
+pub fn record_error(span: &Span, error_type: &'static str, message: &str) {
+    span.record(ERROR_TYPE, error_type);
+    cfg_select! {
+        feature = "otlp" => otlp::record_error(span, error_type, message),
+        _ => _ = message,
+    }
+}

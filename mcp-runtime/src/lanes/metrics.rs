@@ -1,0 +1,108 @@
+//! The lanes' metrics. No client's name is ever on one.
+
+use std::sync::{Arc, Weak};
+
+use opentelemetry::KeyValue;
+use opentelemetry::metrics::{BoundCounter, Counter, Meter};
+
+use super::OPERATIONS;
+use super::ledger::Ledger;
+use super::measure::{Attempt, Lane, Registration};
+use crate::telemetry::Series;
+
+pub(super) struct Metrics {
+    pub(super) requests: ByLaneAndMethod,
+    pub(super) operations: ByLaneAndMethod,
+    registrations: Counter<u64>,
+}
+
+impl Metrics {
+    pub(super) fn new(meter: &Meter) -> Self {
+        let counter = |name, description| {
+            meter
+                .u64_counter(name)
+                .with_description(description)
+                .build()
+        };
+        let by_lane = |name, description| ByLaneAndMethod {
+            counter: counter(name, description),
+            bound: Series::default(),
+        };
+        let metrics = Self {
+            requests: by_lane(
+                "mcp.protocol.lane.requests",
+                "Requests and notifications received.",
+            ),
+            operations: by_lane(
+                "mcp.protocol.lane.operations",
+                "Tool calls, resource reads and prompts completed.",
+            ),
+            registrations: counter(
+                "mcp.auth.registration.attempts",
+                "OAuth client registration attempts.",
+            ),
+        };
+        // A series that starts at zero lets `increase` see a lone legacy operation.
+        for method in OPERATIONS {
+            metrics.operations.add(Lane::Legacy, method, 0);
+            metrics.operations.add(Lane::Modern, method, 0);
+        }
+        metrics
+    }
+
+    pub(super) fn registration(&self, mode: Registration, attempt: Attempt, count: u64) {
+        let attributes = [
+            KeyValue::new("mode", mode.label()),
+            KeyValue::new("outcome", attempt.label()),
+        ];
+        self.registrations.add(count, &attributes);
+    }
+}
+
+pub(super) struct ByLaneAndMethod {
+    counter: Counter<u64>,
+    bound: Series<(Lane, &'static str), BoundCounter<u64>>,
+}
+
+impl ByLaneAndMethod {
+    pub(super) fn add(&self, lane: Lane, method: &'static str, count: u64) {
+        self.bound.record(
+            (lane, method),
+            |_| {
+                self.counter.bind(&[
+                    KeyValue::new("lane", lane.label()),
+                    KeyValue::new("mcp_method", method),
+                ])
+            },
+            |counter| counter.add(count),
+        );
+    }
+}
+
+pub(super) fn write_failures(meter: &Meter) -> Counter<u64> {
+    let failures = meter
+        .u64_counter("mcp.protocol.ledger.write_failures")
+        .with_description("Failed writes to the lane ledger.")
+        .build();
+    failures.add(0, &[]);
+    failures
+}
+
+/// While the ledger cannot be read the gauge is absent, never stale.
+pub(super) fn observe_silence(meter: &Meter, ledger: &Arc<Ledger>) {
+    let ledger = Arc::downgrade(ledger);
+    meter
+        .i64_observable_gauge("mcp.protocol.legacy.days_since_last_operation")
+        .with_unit("{day}")
+        .with_description(
+            "UTC days since the last legacy operation, or since the ledger's first day.",
+        )
+        .with_callback(move |gauge| {
+            if let Some(Ok(days)) =
+                Weak::upgrade(&ledger).map(|ledger| ledger.days_since_legacy_operation())
+            {
+                gauge.observe(days, &[]);
+            }
+        })
+        .build();
+}

@@ -1,0 +1,78 @@
+//! Where a ledger is, and what its verdict needs.
+
+use std::path::PathBuf;
+
+use super::LedgerError;
+use super::measure::{RETENTION_DAYS, system_clock};
+use super::report::{self, Policy, Report};
+use super::store::Location;
+
+/// A ledger's location and policy.
+///
+/// ```no_run
+/// use mcp_runtime::lanes::LedgerOptions;
+///
+/// let report = LedgerOptions::new("lanes.db").report()?;
+/// println!("{report}");
+/// # Ok::<(), mcp_runtime::lanes::LedgerError>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct LedgerOptions {
+    pub(super) location: Location,
+    pub(super) policy: Policy,
+}
+
+impl LedgerOptions {
+    /// A ledger in the SQLite file at a path, or in the database at a `postgres://` URL.
+    pub fn new(location: impl Into<String>) -> Self {
+        Self {
+            location: Location {
+                address: location.into(),
+                password_file: None,
+            },
+            policy: Policy::DEFAULT,
+        }
+    }
+
+    /// Reads PostgreSQL's password from a file, in place of `PGPASSWORD`.
+    pub fn password_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.location.password_file = Some(path.into());
+        self
+    }
+
+    /// Sets the window and the thresholds.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.policy = policy;
+        self
+    }
+
+    /// Reads the ledger's report, changing nothing. Blocks, for some seconds if an instance that
+    /// should be writing is not.
+    pub fn report(&self) -> Result<Report, LedgerError> {
+        check_window(self.policy)?;
+        let read = || {
+            let mut store = self.location.open()?;
+            report::read(
+                &mut |statement| store.read(&statement),
+                self.policy,
+                system_clock()(),
+            )
+        };
+        // A store may run a runtime of its own, which it cannot do inside the caller's.
+        std::thread::scope(|scope| scope.spawn(read).join())
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            .map_err(|error| self.failed(&error))
+    }
+
+    pub(super) fn failed(&self, error: &anyhow::Error) -> LedgerError {
+        LedgerError::unavailable(format_args!("{}: {error:#}", self.location.address))
+    }
+}
+
+pub(super) fn check_window(policy: Policy) -> Result<(), LedgerError> {
+    match policy.window_days {
+        1..=RETENTION_DAYS => Ok(()),
+        _ => Err(LedgerError::Window),
+    }
+}

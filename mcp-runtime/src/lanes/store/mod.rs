@@ -1,0 +1,165 @@
+//! Where a ledger is kept. A store only runs statements: their meaning is in [`sql`].
+
+#[cfg(feature = "ledger-postgres")]
+mod postgres;
+pub(super) mod sql;
+#[cfg(feature = "ledger-sqlite")]
+mod sqlite;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail};
+use foldhash::HashMap;
+
+use super::measure::Day;
+
+pub(super) trait Store: Send {
+    /// Runs the statements in one transaction.
+    fn write(&mut self, statements: &[Statement], kind: Write) -> Result<()>;
+
+    fn read(&mut self, statement: &Statement) -> Result<Vec<Row>>;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Write {
+    /// Must survive a power cut, and must not interleave with another instance's.
+    Evidence,
+    /// Touches only the run's own row, and the next one replaces it.
+    Heartbeat,
+}
+
+#[cfg_attr(
+    not(feature = "ledger"),
+    expect(dead_code, reason = "only a store reads it")
+)]
+pub(super) struct Statement {
+    sql: &'static str,
+    parameters: Vec<Value>,
+}
+
+#[cfg_attr(
+    not(feature = "ledger"),
+    expect(dead_code, reason = "only a store makes a null")
+)]
+pub(super) enum Value {
+    Null,
+    Integer(i64),
+    Text(String),
+}
+
+impl From<i64> for Value {
+    fn from(integer: i64) -> Self {
+        Self::Integer(integer)
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+}
+
+pub(super) struct Row(Vec<Value>);
+
+impl Row {
+    pub(super) fn optional_integer(&self, column: usize) -> Result<Option<i64>> {
+        match self.0.get(column) {
+            Some(Value::Integer(integer)) => Ok(Some(*integer)),
+            Some(Value::Null) => Ok(None),
+            _ => bail!("the ledger is damaged: column {column} is not a number"),
+        }
+    }
+
+    pub(super) fn integer(&self, column: usize) -> Result<i64> {
+        self.optional_integer(column)?
+            .context("the ledger is damaged: a number is missing")
+    }
+
+    pub(super) fn text(&self, column: usize) -> Result<&str> {
+        match self.0.get(column) {
+            Some(Value::Text(text)) => Ok(text),
+            _ => bail!("the ledger is damaged: column {column} is not text"),
+        }
+    }
+}
+
+/// Anything that answers the ledger's queries: a store, or the thread that holds one.
+pub(super) type Query<'a> = &'a mut dyn FnMut(Statement) -> Result<Vec<Row>>;
+
+pub(super) fn facts(query: Query<'_>) -> Result<HashMap<String, i64>> {
+    let rows = query(sql::facts())?;
+    rows.iter()
+        .map(|row| Ok((row.text(0)?.to_owned(), row.integer(1)?)))
+        .collect()
+}
+
+/// A file's path or a database's URL.
+#[derive(Clone)]
+pub(super) struct Location {
+    pub(super) address: String,
+    pub(super) password_file: Option<PathBuf>,
+}
+
+impl Location {
+    /// Opens the ledger, creating it with `today` as its first day if there is none.
+    pub(super) fn open_or_create(&self, today: Day) -> Result<Box<dyn Store>> {
+        let mut store = self.connect(true)?;
+        // Reading first lets a database user without the right to create tables use existing ones.
+        if version(&mut *store).is_err() {
+            store.write(&sql::create(today), Write::Evidence)?;
+        }
+        check_version(store)
+    }
+
+    pub(super) fn open(&self) -> Result<Box<dyn Store>> {
+        check_version(self.connect(false)?)
+    }
+
+    fn connect(
+        &self,
+        #[allow(unused_variables, reason = "only for a file")] create: bool,
+    ) -> Result<Box<dyn Store>> {
+        let missing = |feature| {
+            anyhow!("this server was built without the `{feature}` feature of mcp-runtime")
+        };
+        match self.address.split_once("://") {
+            None if self.password_file.is_some() => {
+                bail!("-ledger-password-file is only for a postgres:// ledger")
+            }
+            #[cfg(feature = "ledger-sqlite")]
+            None => Ok(Box::new(sqlite::Sqlite::open(
+                self.address.as_ref(),
+                create,
+            )?)),
+            #[cfg(feature = "ledger-postgres")]
+            Some(("postgres" | "postgresql", _)) => {
+                Ok(Box::new(postgres::Postgres::connect(self)?))
+            }
+            Some((scheme, _)) if !matches!(scheme, "postgres" | "postgresql") => {
+                bail!("unsupported scheme; give a file's path or a postgres:// URL")
+            }
+            #[allow(unreachable_patterns, reason = "reached when a store is left out")]
+            scheme => Err(missing(if scheme.is_some() {
+                "ledger-postgres"
+            } else {
+                "ledger-sqlite"
+            })),
+        }
+    }
+}
+
+fn version(store: &mut dyn Store) -> Result<i64> {
+    const NO_LEDGER: &str = "it holds no lane ledger; a server started with -ledger creates one";
+    let facts = facts(&mut |statement| store.read(&statement)).context(NO_LEDGER)?;
+    facts.get(sql::VERSION).copied().context(NO_LEDGER)
+}
+
+fn check_version(mut store: Box<dyn Store>) -> Result<Box<dyn Store>> {
+    match version(&mut *store)? {
+        sql::SCHEMA_VERSION => Ok(store),
+        other => bail!(
+            "its schema is version {other}, and this program knows version {}; use the release that wrote it",
+            sql::SCHEMA_VERSION
+        ),
+    }
+}

@@ -1,0 +1,170 @@
+//! The ledger's schema and every statement, in the SQL that SQLite and PostgreSQL share.
+//!
+//! Parameters must first appear in order (`$1`, then `$2`): that is how SQLite numbers them.
+
+use super::{Statement, Value};
+use crate::lanes::measure::{Day, Lane, MAX_SUBJECTS, Measure, OTHER_CLIENTS, Time};
+
+pub(super) const SCHEMA_VERSION: i64 = 1;
+
+pub(in crate::lanes) const VERSION: &str = "schema_version";
+pub(in crate::lanes) const FIRST_DAY: &str = "first_day";
+pub(in crate::lanes) const LAST_LEGACY_DAY: &str = "last_legacy_day";
+
+/// Days count from the Unix epoch in UTC, and times are milliseconds since it.
+const TABLES: [&str; 5] = [
+    // What outlives retention.
+    "CREATE TABLE IF NOT EXISTS lane_facts (name TEXT PRIMARY KEY, value BIGINT NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS lane_counts (
+        day BIGINT NOT NULL, measure TEXT NOT NULL, subject TEXT NOT NULL, total BIGINT NOT NULL,
+        PRIMARY KEY (day, measure, subject))",
+    // One row for each time that a server ran.
+    "CREATE TABLE IF NOT EXISTS lane_runs (
+        id TEXT PRIMARY KEY, instance TEXT NOT NULL, started_at BIGINT NOT NULL,
+        written_at BIGINT NOT NULL, writes BIGINT NOT NULL, closed BIGINT NOT NULL,
+        registration_modes BIGINT NOT NULL)",
+    "CREATE INDEX IF NOT EXISTS lane_runs_by_start ON lane_runs (started_at)",
+    "CREATE TABLE IF NOT EXISTS lane_outages (
+        instance TEXT NOT NULL, started_at BIGINT NOT NULL, ended_at BIGINT NOT NULL)",
+];
+
+macro_rules! statement {
+    ($sql:expr $(, $parameter:expr)* $(,)?) => {
+        Statement { sql: $sql, parameters: vec![$(Value::from($parameter)),*] }
+    };
+}
+
+/// A server's row in `lane_runs`.
+pub(in crate::lanes) struct Run {
+    pub(in crate::lanes) id: String,
+    pub(in crate::lanes) instance: String,
+    pub(in crate::lanes) started_at: Time,
+    pub(in crate::lanes) written_at: Time,
+    pub(in crate::lanes) writes: i64,
+    pub(in crate::lanes) closed: bool,
+    pub(in crate::lanes) registration_modes: i64,
+}
+
+pub(super) fn create(today: Day) -> Vec<Statement> {
+    const FACT: &str =
+        "INSERT INTO lane_facts (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+    let facts = [
+        statement!(FACT, VERSION, SCHEMA_VERSION),
+        statement!(FACT, FIRST_DAY, today.0),
+    ];
+    TABLES
+        .into_iter()
+        .map(|table| statement!(table))
+        .chain(facts)
+        .collect()
+}
+
+/// Adds to a count. The limit on subjects holds here too, since instances share the day.
+pub(in crate::lanes) fn add(day: Day, measure: Measure, subject: &str, count: i64) -> Statement {
+    statement!(
+        "INSERT INTO lane_counts (day, measure, subject, total) VALUES ($1, $2, CASE
+            WHEN EXISTS (SELECT 1 FROM lane_counts WHERE day = $1 AND measure = $2 AND subject = $3) THEN $3
+            WHEN (SELECT COUNT(*) FROM lane_counts WHERE day = $1 AND measure = $2) < $4 THEN $3
+            ELSE $5 END, $6)
+         ON CONFLICT (day, measure, subject) DO UPDATE SET total = lane_counts.total + excluded.total",
+        day.0, measure.key(), subject, MAX_SUBJECTS as i64, OTHER_CLIENTS, count,
+    )
+}
+
+pub(in crate::lanes) fn note_legacy_operation(day: Day) -> Statement {
+    statement!(
+        "INSERT INTO lane_facts (name, value) VALUES ($1, $2)
+         ON CONFLICT (name) DO UPDATE SET value = excluded.value WHERE lane_facts.value < excluded.value",
+        LAST_LEGACY_DAY, day.0,
+    )
+}
+
+pub(in crate::lanes) fn save_run(run: &Run) -> Statement {
+    statement!(
+        "INSERT INTO lane_runs (id, instance, started_at, written_at, writes, closed, registration_modes)
+         VALUES ($1, $2, $3, $4, $5, $6, $7)
+         ON CONFLICT (id) DO UPDATE SET written_at = $4, writes = $5, closed = $6, registration_modes = $7",
+        run.id.as_str(), run.instance.as_str(), run.started_at.0, run.written_at.0, run.writes,
+        i64::from(run.closed), run.registration_modes,
+    )
+}
+
+pub(in crate::lanes) fn save_outage(instance: &str, from: Time, to: Time) -> Statement {
+    statement!(
+        "INSERT INTO lane_outages (instance, started_at, ended_at) VALUES ($1, $2, $3)",
+        instance,
+        from.0,
+        to.0,
+    )
+}
+
+pub(in crate::lanes) fn forget_before(day: Day) -> [Statement; 3] {
+    [
+        statement!("DELETE FROM lane_counts WHERE day < $1", day.0),
+        statement!("DELETE FROM lane_runs WHERE written_at < $1", day.start().0),
+        statement!(
+            "DELETE FROM lane_outages WHERE ended_at < $1",
+            day.start().0
+        ),
+    ]
+}
+
+/// Rows of name and value.
+pub(super) fn facts() -> Statement {
+    statement!("SELECT name, value FROM lane_facts")
+}
+
+/// One row, with the number of the run's writes that were committed.
+pub(in crate::lanes) fn writes_of(run: &Run) -> Statement {
+    statement!(
+        "SELECT writes FROM lane_runs WHERE id = $1",
+        run.id.as_str()
+    )
+}
+
+/// Rows of measure, subject and total. Days ahead of the reader's clock count too.
+pub(in crate::lanes) fn totals(from: Day) -> Statement {
+    statement!(
+        "SELECT measure, subject, CAST(SUM(total) AS BIGINT) FROM lane_counts WHERE day >= $1
+         GROUP BY measure, subject",
+        from.0,
+    )
+}
+
+/// One row, with the number of days on which an operation was completed.
+pub(in crate::lanes) fn active_days(from: Day, to: Day) -> Statement {
+    statement!(
+        "SELECT COUNT(DISTINCT day) FROM lane_counts WHERE day BETWEEN $1 AND $2 AND measure IN ($3, $4)",
+        from.0,
+        to.0,
+        Measure::OperationsByMethod(Lane::Legacy).key(),
+        Measure::OperationsByMethod(Lane::Modern).key(),
+    )
+}
+
+/// Rows of registration modes and the number of runs that measured them.
+pub(in crate::lanes) fn coverage(from: Day) -> Statement {
+    statement!(
+        "SELECT registration_modes, COUNT(*) FROM lane_runs WHERE written_at >= $1
+         GROUP BY registration_modes",
+        from.start().0,
+    )
+}
+
+/// Rows of id, instance, last write, number of writes, and the next start of another run or null.
+pub(in crate::lanes) fn unclosed_runs() -> Statement {
+    statement!(
+        "SELECT id, instance, written_at, writes,
+            (SELECT MIN(later.started_at) FROM lane_runs later
+             WHERE later.started_at >= run.written_at AND later.id <> run.id)
+         FROM lane_runs run WHERE closed = 0"
+    )
+}
+
+/// Rows of instance, start and end.
+pub(in crate::lanes) fn outages(from: Day) -> Statement {
+    statement!(
+        "SELECT instance, started_at, ended_at FROM lane_outages WHERE ended_at >= $1",
+        from.start().0,
+    )
+}

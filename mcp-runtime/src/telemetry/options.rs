@@ -1,0 +1,219 @@
+//! What an application can choose about its telemetry, and starting it.
+
+use opentelemetry::InstrumentationScope;
+use opentelemetry::logs::LoggerProvider;
+use opentelemetry::metrics::{Meter, MeterProvider};
+
+use super::route::Route;
+use super::{Closer, Telemetry, TelemetryError, subscriber, variable};
+
+const DEFAULT_NAMESPACE: &str = "mcp_runtime";
+const DEFAULT_METRICS_ADDRESS: &str = "127.0.0.1:9090";
+
+/// An application's choices about telemetry. The environment and the flags make the rest.
+///
+/// A provider that is handed in is used whatever `OTEL_ENABLED` says, and is the application's to
+/// flush. A tracer or logger provider replaces the OTLP one; a meter provider works beside it.
+///
+/// ```
+/// use mcp_runtime::telemetry::TelemetryOptions;
+///
+/// let options = TelemetryOptions::default().service_name("billing").prometheus();
+/// ```
+#[derive(Default)]
+#[must_use]
+pub struct TelemetryOptions {
+    service_name: Option<String>,
+    namespace: Option<String>,
+    metrics_address: Option<String>,
+    meters: Vec<Meter>,
+    route: Route,
+}
+
+impl TelemetryOptions {
+    /// Sets `service.name` where `OTEL_SERVICE_NAME` does not. The default is the server's name.
+    pub fn service_name(mut self, name: impl Into<String>) -> Self {
+        self.service_name = Some(name.into());
+        self
+    }
+
+    /// Sets the prefix of the attributes that no convention names. The default is `mcp_runtime`.
+    pub fn namespace(mut self, prefix: impl Into<String>) -> Self {
+        self.namespace = Some(prefix.into());
+        self
+    }
+
+    /// Serves Prometheus metrics at `http://127.0.0.1:9090/metrics`.
+    pub fn prometheus(self) -> Self {
+        self.prometheus_at(DEFAULT_METRICS_ADDRESS)
+    }
+
+    /// Serves Prometheus metrics on `HOST:PORT`, or with `:PORT` on all interfaces.
+    pub fn prometheus_at(mut self, address: impl Into<String>) -> Self {
+        self.metrics_address = Some(address.into());
+        self
+    }
+
+    /// Records metrics into `provider` too.
+    pub fn meter_provider(mut self, provider: &impl MeterProvider) -> Self {
+        self.meters.push(provider.meter_with_scope(scope()));
+        self
+    }
+
+    /// Sends log records to `provider`.
+    pub fn logger_provider(
+        mut self,
+        provider: &impl LoggerProvider<Logger: Send + Sync + 'static>,
+    ) -> Self {
+        self.route.logs = Some(Box::new(provider.logger_with_scope(scope())));
+        self
+    }
+
+    /// Makes spans with `provider`.
+    #[cfg(feature = "otlp")]
+    pub fn tracer_provider<P>(mut self, provider: &P) -> Self
+    where
+        P: opentelemetry::trace::TracerProvider<Tracer: Send + Sync + 'static>,
+        <P::Tracer as opentelemetry::trace::Tracer>::Span: Send + Sync + 'static,
+    {
+        self.route.traces = Some(super::route::Traces {
+            tracer: opentelemetry::global::BoxedTracer::new(Box::new(
+                provider.tracer_with_scope(scope()),
+            )),
+            propagator: Box::new(opentelemetry_sdk::propagation::TraceContextPropagator::new()),
+        });
+        self
+    }
+
+    /// Starts the exporters that the options and the environment ask for.
+    pub(crate) fn start(
+        mut self,
+        server_name: &str,
+        version: &str,
+    ) -> Result<Telemetry, TelemetryError> {
+        subscriber::install(None);
+        let name = self
+            .service_name
+            .take()
+            .unwrap_or_else(|| server_name.to_owned());
+        let service = Service {
+            name: &name,
+            version,
+        };
+        let mut exporters = Exporters::default();
+        if otlp_is_enabled() {
+            self = self.with_otlp(service, &mut exporters)?;
+        }
+        if let Some(address) = self.metrics_address.take() {
+            self = self.with_prometheus(&address, service, &mut exporters)?;
+        }
+        let namespace = self
+            .namespace
+            .unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned());
+        let telemetry = Telemetry::new(self.meters, self.route, namespace, exporters);
+        #[cfg(feature = "metrics")]
+        telemetry.active_meter().map(super::sdk::observe_process);
+        Ok(telemetry)
+    }
+
+    #[cfg(feature = "otlp")]
+    fn with_otlp(
+        mut self,
+        service: Service<'_>,
+        exporters: &mut Exporters,
+    ) -> Result<Self, TelemetryError> {
+        let otlp = super::otlp::Otlp::start(super::sdk::resource(service))?;
+        if self.route.traces.is_none() {
+            self = self.tracer_provider(&otlp.traces);
+        }
+        if self.route.logs.is_none() {
+            self = self.logger_provider(&otlp.logs);
+        }
+        Ok(self.meter_provider(&exporters.otlp.insert(otlp).metrics))
+    }
+
+    #[cfg(not(feature = "otlp"))]
+    fn with_otlp(self, _: Service<'_>, _: &mut Exporters) -> Result<Self, TelemetryError> {
+        Err(TelemetryError::new(
+            "OTEL_ENABLED",
+            "this server was built without mcp-runtime's `otlp` feature",
+        ))
+    }
+
+    #[cfg(feature = "prometheus")]
+    fn with_prometheus(
+        self,
+        address: &str,
+        service: Service<'_>,
+        exporters: &mut Exporters,
+    ) -> Result<Self, TelemetryError> {
+        let endpoint =
+            super::prometheus::Prometheus::start(address, super::sdk::resource(service))?;
+        Ok(self.meter_provider(&exporters.prometheus.insert(endpoint).provider))
+    }
+
+    #[cfg(not(feature = "prometheus"))]
+    fn with_prometheus(
+        self,
+        _: &str,
+        _: Service<'_>,
+        _: &mut Exporters,
+    ) -> Result<Self, TelemetryError> {
+        Err(TelemetryError::new(
+            "-metricsListenAddr",
+            "this server was built without mcp-runtime's `prometheus` feature",
+        ))
+    }
+}
+
+/// What the exporters report as the service.
+#[derive(Clone, Copy)]
+#[cfg_attr(
+    not(feature = "metrics"),
+    expect(dead_code, reason = "only an exporter reads it")
+)]
+pub(super) struct Service<'a> {
+    pub(super) name: &'a str,
+    pub(super) version: &'a str,
+}
+
+/// The exporters that a server started, which stop when it is dropped.
+#[derive(Default)]
+pub(super) struct Exporters {
+    #[cfg(feature = "otlp")]
+    otlp: Option<super::otlp::Otlp>,
+    #[cfg(feature = "prometheus")]
+    prometheus: Option<super::prometheus::Prometheus>,
+}
+
+impl Exporters {
+    pub(super) fn closers(&self) -> Vec<Closer> {
+        cfg_select! {
+            feature = "otlp" => self.otlp.iter().flat_map(super::otlp::Otlp::closers).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn scope() -> InstrumentationScope {
+    InstrumentationScope::builder(env!("CARGO_PKG_NAME"))
+        .with_version(env!("CARGO_PKG_VERSION"))
+        .build()
+}
+
+fn otlp_is_enabled() -> bool {
+    match variable("OTEL_ENABLED")
+        .map(|value| value.to_lowercase())
+        .as_deref()
+    {
+        Some("true" | "t" | "1") => true,
+        None | Some("false" | "f" | "0") => false,
+        Some(value) => {
+            tracing::warn!(
+                value,
+                "OTEL_ENABLED is not true, t or 1, so nothing is exported"
+            );
+            false
+        }
+    }
+}
