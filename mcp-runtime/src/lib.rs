@@ -1,11 +1,14 @@
 //! Serves instrumented MCP tools to legacy and modern clients.
 
+mod cli;
 mod handler;
 pub mod lanes;
 mod protocol;
 mod server;
 pub mod telemetry;
+mod transport;
 
+pub use cli::{CommandLine, Launch, Purpose, parse_duration};
 pub use handler::{
     Argument, Completion, DefinitionError, ErrorType, Handlers, Json, Prompt, PromptOutput,
     Resource, ResourceOutput, State, Tool, ToolOutput,
@@ -14,7 +17,19 @@ pub use mcp_tool_macros::{ErrorType, State, mcp_prompt, mcp_resource, mcp_tool};
 pub use protocol::content::{
     Content, PromptMessage, ResourceBody, ResourceContents, Role, ToolResult,
 };
-pub use server::Context;
+pub use protocol::{Capability, Era, LogLevel, RpcError};
+pub use server::{
+    Answer, BuildError, Caller, Context, Root, Server, ServerBuilder, ToolCall, Updates,
+};
+pub use transport::TestClient;
+#[cfg(feature = "http")]
+pub use transport::http::{Authenticator, HttpBody, HttpOptions, HttpService};
+
+/// Re-exported for an application's own flags.
+pub use clap;
+/// Re-exported for an [`Authenticator`].
+#[cfg(feature = "http")]
+pub use http;
 /// Re-exported so that a server can derive schemas with no dependency of its own.
 pub use {schemars, serde, serde_json};
 

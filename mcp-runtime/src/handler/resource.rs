@@ -1,5 +1,6 @@
 //! Resources: data that a client reads by its URI.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryFutureExt;
@@ -169,7 +170,7 @@ impl MountedResource {
     }
 
     /// The resource that serves `uri`: a fixed one, else the template with the most fixed text.
-    pub(crate) fn find<'a>(sorted: &'a [Self], uri: &str) -> Option<&'a Self> {
+    pub(crate) fn find<'a>(sorted: &'a [Arc<Self>], uri: &str) -> Option<&'a Arc<Self>> {
         let at = sorted
             .binary_search_by(|resource| resource.uri().cmp(uri))
             .ok();

@@ -1,3 +1,25 @@
-//! Wire types. No I/O.
+//! The messages of both eras. No I/O.
 
+mod client;
 pub(crate) mod content;
+mod error;
+pub(crate) mod frame;
+pub(crate) mod headers;
+mod message;
+mod method;
+mod session;
+mod version;
+
+pub use client::{Capability, LogLevel};
+pub use error::RpcError;
+pub use version::Era;
+
+pub(crate) use client::Capabilities;
+pub(crate) use error::excerpt;
+pub(crate) use message::{
+    ClientInfo, MAX_MESSAGE_BYTES, Malformed, Message, Params, Request, parameter, split_batch,
+    too_large,
+};
+pub(crate) use method::Method;
+pub(crate) use session::Session;
+pub(crate) use version::Revision;

@@ -1,5 +1,176 @@
-//! The server.
+//! The server: what it offers, and the one dispatcher that every transport feeds.
 
+mod ask;
+mod builder;
+mod catalog;
+mod completion;
 mod context;
+mod dispatch;
+mod exchange;
+mod hook;
+mod limits;
+mod link;
+mod methods;
+mod operation;
+mod peer;
+mod request_state;
+mod sessions;
+mod subscriptions;
+mod updates;
+mod watch;
 
-pub use context::Context;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::RwLock;
+use serde_json::{Value, json};
+use tokio::sync::broadcast;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use ask::{Answer, Root};
+pub use builder::{BuildError, ServerBuilder};
+pub use context::{Caller, Context};
+pub use hook::ToolCall;
+pub use updates::Updates;
+
+pub(crate) use catalog::unknown_name;
+pub(crate) use exchange::{Dispatched, Exchange, Outgoing, Reply};
+pub(crate) use link::Link;
+pub(crate) use peer::{Arrival, Transport};
+
+use crate::handler::{Mounted, States};
+use crate::protocol::frame::Members;
+use crate::telemetry::Telemetry;
+
+/// How long work in flight may take to finish once the server is told to stop.
+const DRAIN_TIME: Duration = Duration::from_secs(10);
+
+/// A built server. Clones share everything.
+///
+/// Most programs never hold one: [`ServerBuilder::run`] builds and serves it.
+#[derive(Clone)]
+pub struct Server(pub(crate) Arc<Core>);
+
+impl Server {
+    /// A builder with no handlers. [`server!`](crate::server) fills one in from the crate.
+    pub fn builder(name: impl Into<String>, version: impl Into<String>) -> ServerBuilder {
+        ServerBuilder::new(name.into(), version.into())
+    }
+
+    /// Stops accepting connections, ends the long-lived streams, and waits up to ten seconds for
+    /// the server's own tasks. Any that remain are cancelled.
+    pub async fn shutdown(&self) {
+        let core = &self.0;
+        core.draining.cancel();
+        core.tasks.close();
+        if tokio::time::timeout(DRAIN_TIME, core.tasks.wait())
+            .await
+            .is_err()
+        {
+            let calls = core.calls.in_use();
+            tracing::warn!(
+                calls,
+                "cancelling the work that did not end within {DRAIN_TIME:?}"
+            );
+            core.aborting.cancel();
+            // Cancelled calls record themselves as they are dropped, unless one blocks its thread.
+            let _ = tokio::time::timeout(Duration::from_millis(100), core.tasks.wait()).await;
+        }
+    }
+}
+
+impl std::fmt::Debug for Server {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_tuple("Server").field(&self.0.identity).finish()
+    }
+}
+
+pub(crate) struct Core {
+    /// The name and version, as `serverInfo`.
+    identity: Value,
+    instructions: Option<String>,
+    offered: Offered,
+    /// What every finished modern result carries.
+    complete_result: Members,
+    list_cache: Members,
+    pub(crate) catalog: RwLock<catalog::Catalog>,
+    only_tools: Option<Vec<String>>,
+    states: Arc<States>,
+    hooks: Vec<hook::Hook>,
+    /// `None` for a server that never changes.
+    changes: Option<broadcast::Sender<subscriptions::Change>>,
+    sessions: sessions::Sessions,
+    pub(crate) serves_legacy: bool,
+    client_logging: bool,
+    state_key: OnceLock<request_state::StateKey>,
+    pub(crate) calls: limits::Slots,
+    pub(crate) streams: limits::Slots,
+    pub(crate) telemetry: Telemetry,
+    #[cfg(feature = "http")]
+    pub(crate) authenticator: Option<crate::transport::http::SharedAuthenticator>,
+    /// What a shutdown waits for.
+    pub(crate) tasks: TaskTracker,
+    /// Set when a shutdown begins.
+    pub(crate) draining: CancellationToken,
+    /// Set when a shutdown will wait no longer.
+    pub(crate) aborting: CancellationToken,
+}
+
+impl Core {
+    /// Runs a task that a shutdown waits for, and cancels in the end.
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        // A token of its own, so that busy tasks do not meet on one lock.
+        self.tasks
+            .spawn(self.aborting.child_token().run_until_cancelled_owned(task));
+    }
+
+    fn state_key(&self) -> &request_state::StateKey {
+        self.state_key.get_or_init(request_state::StateKey::random)
+    }
+
+    fn select_tools(&self, mounted: &mut Mounted) {
+        if let Some(names) = &self.only_tools {
+            mounted
+                .tools
+                .retain(|tool| names.iter().any(|name| name == tool.name()));
+        }
+    }
+}
+
+/// Which capabilities the server announces. One that can change may come to have anything.
+struct Offered {
+    tools: bool,
+    prompts: bool,
+    resources: bool,
+    completions: bool,
+}
+
+impl Offered {
+    fn new(mounted: &Mounted, changes: bool) -> Self {
+        let of_prompts = mounted.prompts.iter().map(|prompt| prompt.completers());
+        let of_resources = mounted
+            .resources
+            .iter()
+            .map(|resource| resource.completers());
+        Self {
+            tools: changes || !mounted.tools.is_empty(),
+            prompts: changes || !mounted.prompts.is_empty(),
+            resources: changes || !mounted.resources.is_empty(),
+            completions: changes
+                || of_prompts
+                    .chain(of_resources)
+                    .any(|completers| !completers.is_empty()),
+        }
+    }
+}
+
+fn result_meta(identity: &Value) -> Value {
+    json!({"io.modelcontextprotocol/serverInfo": identity})
+}
+
+fn cache_hint(ttl: Duration, is_public: bool) -> Members {
+    let milliseconds = u32::try_from(ttl.as_millis()).unwrap_or(u32::MAX);
+    let scope = if is_public { "public" } else { "private" };
+    Members::of(&json!({"ttlMs": milliseconds, "cacheScope": scope}))
+}

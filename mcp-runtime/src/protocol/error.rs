@@ -1,0 +1,88 @@
+//! JSON-RPC errors.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// A JSON-RPC error: the request failed, as opposed to a tool that ran and reported a failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message} (error {code})")]
+pub struct RpcError {
+    /// One of the constants of this type, or a code of the application's own.
+    pub code: i32,
+    /// What went wrong, in a sentence.
+    pub message: String,
+    /// Details, in a form that depends on the code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<Box<Value>>,
+}
+
+impl RpcError {
+    /// The message is not JSON.
+    pub const PARSE_ERROR: i32 = -32700;
+    /// The message is JSON, but not JSON-RPC.
+    pub const INVALID_REQUEST: i32 = -32600;
+    /// The server has no such method in the request's era.
+    pub const METHOD_NOT_FOUND: i32 = -32601;
+    /// The parameters are wrong, or name something that the server does not have.
+    pub const INVALID_PARAMS: i32 = -32602;
+    /// The server failed; a handler panicked, for one.
+    pub const INTERNAL_ERROR: i32 = -32603;
+    /// No such resource, in the legacy era.
+    pub const RESOURCE_NOT_FOUND: i32 = -32002;
+    /// An HTTP header is missing or disagrees with the body.
+    pub const HEADER_MISMATCH: i32 = -32020;
+    /// The request needs a capability that the client did not declare.
+    pub const MISSING_CAPABILITY: i32 = -32021;
+    /// The server does not speak the request's revision.
+    pub const UNSUPPORTED_VERSION: i32 = -32022;
+    /// The server is at a limit or is shutting down; the request did nothing and can be sent again.
+    /// The protocol has no code for this, and asks that others lie outside its reserved range.
+    pub const UNAVAILABLE: i32 = -31503;
+
+    /// An error with no data.
+    pub fn new(code: i32, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            message: message.into(),
+            data: None,
+        }
+    }
+
+    pub(crate) fn with_data(mut self, data: Value) -> Self {
+        self.data = Some(Box::new(data));
+        self
+    }
+
+    pub(crate) fn invalid_request(message: impl Into<String>) -> Self {
+        Self::new(Self::INVALID_REQUEST, message)
+    }
+
+    pub(crate) fn invalid_params(message: impl Into<String>) -> Self {
+        Self::new(Self::INVALID_PARAMS, message)
+    }
+
+    pub(crate) fn internal(message: impl Into<String>) -> Self {
+        Self::new(Self::INTERNAL_ERROR, message)
+    }
+
+    pub(crate) fn method_not_found(method: &str) -> Self {
+        let message = format!("method not found: {}", excerpt(method));
+        Self::new(Self::METHOD_NOT_FOUND, message)
+    }
+
+    /// The versions go in the message too: it is all that a legacy client shows its user.
+    pub(crate) fn unsupported_version(requested: &str, supported: &[&str]) -> Self {
+        let requested = excerpt(requested);
+        let message = format!(
+            "protocol version {requested} is not supported; use a client that speaks {}",
+            supported.join(" or ")
+        );
+        Self::new(Self::UNSUPPORTED_VERSION, message)
+            .with_data(json!({"supported": supported, "requested": requested}))
+    }
+}
+
+/// The start of a client's text, short enough to quote in a message.
+pub(crate) fn excerpt(text: &str) -> &str {
+    &text[..text.floor_char_boundary(200)]
+}

@@ -1,0 +1,206 @@
+//! A server's tools, prompts and resources, with their lists written out ahead of any request.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::BuildError;
+use crate::handler::{Mounted, MountedPrompt, MountedResource, MountedTool};
+use crate::protocol::frame::Members;
+use crate::protocol::headers::MirroredArguments;
+use crate::protocol::{Method, RpcError, excerpt};
+
+/// What an operation runs.
+#[derive(Clone)]
+pub(crate) enum Target {
+    Tool(Arc<ServedTool>),
+    Prompt(Arc<MountedPrompt>),
+    Resource(Arc<MountedResource>),
+}
+
+pub(crate) struct ServedTool {
+    pub(crate) mounted: MountedTool,
+    pub(super) mirrored: MirroredArguments,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum List {
+    Tools,
+    Prompts,
+    Resources,
+    Templates,
+}
+
+/// Handlers of one sort, in the order of their keys.
+pub(crate) struct Shelf<T> {
+    items: Vec<Arc<T>>,
+    key: fn(&T) -> &str,
+}
+
+impl<T> Shelf<T> {
+    fn new(key: fn(&T) -> &str) -> Self {
+        let items = Vec::new();
+        Self { items, key }
+    }
+
+    fn position(&self, key: &str) -> Result<usize, usize> {
+        self.items
+            .binary_search_by(|item| (self.key)(item).cmp(key))
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&Arc<T>> {
+        self.position(key).ok().map(|at| &self.items[at])
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+        self.items.iter().map(Arc::as_ref)
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.iter().map(self.key)
+    }
+
+    fn put(&mut self, item: T) {
+        match self.position((self.key)(&item)) {
+            Ok(at) => self.items[at] = Arc::new(item),
+            Err(at) => self.items.insert(at, Arc::new(item)),
+        }
+    }
+
+    fn remove(&mut self, key: &str) -> bool {
+        self.position(key).map(|at| self.items.remove(at)).is_ok()
+    }
+}
+
+pub(crate) struct Catalog {
+    pub(crate) tools: Shelf<ServedTool>,
+    pub(super) prompts: Shelf<MountedPrompt>,
+    pub(super) resources: Shelf<MountedResource>,
+    page_size: usize,
+    /// By [`List`]; written on first use, and again after a change.
+    pages: [OnceLock<Vec<Members>>; 4],
+}
+
+impl Catalog {
+    pub(super) fn new(page_size: usize) -> Self {
+        Self {
+            tools: Shelf::new(|tool| tool.mounted.name()),
+            prompts: Shelf::new(MountedPrompt::name),
+            resources: Shelf::new(MountedResource::uri),
+            page_size: page_size.max(1),
+            pages: Default::default(),
+        }
+    }
+
+    /// Adds handlers, each in place of any with its key.
+    pub(super) fn add(&mut self, mounted: Mounted) -> Result<(), BuildError> {
+        self.pages = Default::default();
+        for mounted in mounted.tools {
+            let mirrored = MirroredArguments::from_schema(&mounted.definition().input_schema)
+                .map_err(|problem| BuildError::Header {
+                    tool: mounted.name().to_owned(),
+                    problem,
+                })?;
+            self.tools.put(ServedTool { mounted, mirrored });
+        }
+        mounted
+            .prompts
+            .into_iter()
+            .for_each(|prompt| self.prompts.put(prompt));
+        mounted
+            .resources
+            .into_iter()
+            .for_each(|resource| self.resources.put(resource));
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, list: List, key: &str) -> bool {
+        self.pages = Default::default();
+        match list {
+            List::Tools => self.tools.remove(key),
+            List::Prompts => self.prompts.remove(key),
+            List::Resources | List::Templates => self.resources.remove(key),
+        }
+    }
+
+    pub(super) fn find(&self, method: Method, name: &str) -> Option<Target> {
+        match method {
+            Method::CallTool => self.tools.get(name).cloned().map(Target::Tool),
+            Method::GetPrompt => self.prompts.get(name).cloned().map(Target::Prompt),
+            _ => MountedResource::find(&self.resources.items, name)
+                .cloned()
+                .map(Target::Resource),
+        }
+    }
+
+    /// A cursor is a page's number, so it means the same to every replica.
+    pub(super) fn page(&self, list: List, cursor: Option<&str>) -> Result<&Members, RpcError> {
+        let pages = self.pages[list as usize].get_or_init(|| self.write(list));
+        let number = cursor
+            .filter(|cursor| !cursor.is_empty())
+            .map_or(Ok(0), str::parse::<usize>);
+        number
+            .ok()
+            .and_then(|number| pages.get(number))
+            .ok_or_else(|| {
+                RpcError::invalid_params(
+                    "this server did not give out that `cursor`; list again without it",
+                )
+            })
+    }
+
+    fn write(&self, list: List) -> Vec<Members> {
+        let resources = |templates: bool| {
+            let wanted = self
+                .resources
+                .iter()
+                .filter(move |resource| resource.is_template() == templates);
+            wanted.map(MountedResource::definition)
+        };
+        match list {
+            List::Tools => self.paginate(
+                "tools",
+                self.tools.iter().map(|tool| tool.mounted.definition()),
+            ),
+            List::Prompts => self.paginate(
+                "prompts",
+                self.prompts.iter().map(MountedPrompt::definition),
+            ),
+            List::Resources => self.paginate("resources", resources(false)),
+            List::Templates => self.paginate("resourceTemplates", resources(true)),
+        }
+    }
+
+    fn paginate(&self, field: &str, items: impl Iterator<Item: Serialize>) -> Vec<Members> {
+        let mut items = items.peekable();
+        let mut pages = Vec::new();
+        loop {
+            let mut page = json!({field: items.by_ref().take(self.page_size).collect::<Vec<_>>()});
+            let is_last = items.peek().is_none();
+            if !is_last {
+                page["nextCursor"] = (pages.len() + 1).to_string().into();
+            }
+            pages.push(Members::of(&page));
+            if is_last {
+                return pages;
+            }
+        }
+    }
+}
+
+/// Says that there is no `kind` named `name`, and which of `known` may have been meant.
+pub(crate) fn unknown_name<'a>(
+    kind: &str,
+    name: &str,
+    known: impl Iterator<Item = &'a str>,
+) -> String {
+    let name = excerpt(name);
+    let scored = known.map(|known| (strsim::jaro_winkler(name, known), known));
+    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((likeness, nearest)) if likeness > 0.8 => {
+            format!("unknown {kind} `{name}`; did you mean `{nearest}`?")
+        }
+        _ => format!("unknown {kind} `{name}`"),
+    }
+}

@@ -1,0 +1,76 @@
+//! `completion/complete`: suggestions for the arguments of prompts and resource templates.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Core;
+use super::dispatch::{Incoming, Plan};
+use crate::Completion;
+use crate::protocol::{RpcError, excerpt, frame, parameter};
+
+/// The most values that the protocol allows in one answer.
+const MAX_VALUES: usize = 100;
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+enum Reference {
+    #[serde(rename = "ref/prompt")]
+    Prompt { name: String },
+    #[serde(rename = "ref/resource")]
+    Resource { uri: String },
+}
+
+#[derive(Deserialize)]
+struct Argument {
+    name: String,
+    value: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Filled {
+    arguments: BTreeMap<String, String>,
+}
+
+impl Core {
+    pub(super) fn complete(self: &Arc<Self>, incoming: &Incoming<'_>) -> Result<Plan, RpcError> {
+        let params = &incoming.request.params;
+        let Argument { name, value } = parameter("argument", params.argument)?;
+        let filled: Option<Filled> = parameter("context", params.context)?;
+        let arguments = filled.unwrap_or_default().arguments;
+
+        let catalog = self.catalog.read();
+        let unknown =
+            |kind, name| RpcError::invalid_params(format!("unknown {kind}: {}", excerpt(name)));
+        let completers = match &parameter("ref", params.reference)? {
+            Reference::Prompt { name } => catalog
+                .prompts
+                .get(name)
+                .ok_or_else(|| unknown("prompt", name))?
+                .completers(),
+            Reference::Resource { uri } => catalog
+                .resources
+                .get(uri)
+                .ok_or_else(|| unknown("resource", uri))?
+                .completers(),
+        };
+        let cx = incoming.context(self, self.calls.take()?);
+        let values = completers.complete(cx.clone(), &name, Completion { value, arguments });
+
+        let (core, request) = (Arc::clone(self), cx.clone());
+        let work = async move {
+            let values = values
+                .await
+                .map_err(|failure| RpcError::internal(failure.message))?;
+            let (total, shown) = (values.len(), values.len().min(MAX_VALUES));
+            let completion =
+                json!({"values": values[..shown], "total": total, "hasMore": total > shown});
+            let more = [core.modern_members(request.era())];
+            Ok(frame::result(request.id(), &json!({"completion": completion}), &more)?.into())
+        };
+        Ok(Plan::Await(cx, Box::pin(work)))
+    }
+}

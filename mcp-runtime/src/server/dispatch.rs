@@ -1,0 +1,237 @@
+//! The one way in: every message of every transport and era passes through here.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, stream};
+use serde_json::value::RawValue;
+use tokio::sync::OwnedSemaphorePermit;
+use tracing::Instrument;
+
+use super::catalog::Target;
+use super::context::Particulars;
+use super::operation::Operation;
+use super::peer::{Peer, Refusal, legacy_is_off};
+use super::sessions::Scope;
+use super::watch::{Outcome, Watch};
+use super::{Arrival, Context, Core, Dispatched, Exchange, Outgoing, Reply};
+use crate::protocol::{
+    Era, LogLevel, Malformed, Message, Method, Request, Revision, RpcError, split_batch,
+};
+
+/// A request or notification, with all that is known of it before it runs.
+pub(crate) struct Incoming<'a> {
+    pub(crate) request: &'a Request<'a>,
+    pub(crate) method: Method,
+    pub(crate) peer: Peer<'a>,
+    pub(crate) arrival: &'a Arrival<'a>,
+    /// The tool, prompt or resource that it names, if the server has it.
+    pub(crate) target: Option<Target>,
+}
+
+/// How a request will be answered.
+pub(super) enum Plan {
+    Now(Reply),
+    Run(Operation),
+    Await(Context, BoxFuture<'static, Result<Finished, RpcError>>),
+}
+
+/// A result, written out.
+pub(super) struct Finished {
+    pub(super) body: Vec<u8>,
+    pub(super) outcome: Outcome<'static>,
+}
+
+impl From<Vec<u8>> for Finished {
+    fn from(body: Vec<u8>) -> Self {
+        let outcome = Outcome::Success;
+        Self { body, outcome }
+    }
+}
+
+impl Incoming<'_> {
+    pub(super) fn id(&self) -> &RawValue {
+        self.request.id.unwrap_or(RawValue::NULL)
+    }
+
+    pub(super) fn scope(&self) -> Option<Scope> {
+        self.arrival.scope(self.peer.session.as_ref())
+    }
+
+    pub(super) fn context(&self, core: &Core, slot: OwnedSemaphorePermit) -> Context {
+        let (meta, scope) = (&self.request.params.meta, self.scope());
+        let log_level = match self.peer.era {
+            _ if !core.client_logging => None,
+            Era::Modern => meta.log_level,
+            Era::Legacy => {
+                let chosen = scope
+                    .as_ref()
+                    .and_then(|scope| core.sessions.log_level(scope));
+                chosen.or(Some(LogLevel::Info))
+            }
+        };
+        Context::new(Particulars {
+            states: Some(Arc::clone(&core.states)),
+            id: Some(self.id().to_owned()),
+            era: Some(self.peer.era),
+            scope,
+            caller: self.arrival.caller.cloned(),
+            capabilities: self.peer.capabilities,
+            may_ask: self.method.is_operation(),
+            progress_token: meta.progress_token.map(ToOwned::to_owned),
+            log_level,
+            _slot: Some(slot),
+        })
+    }
+}
+
+impl Core {
+    /// Handles one message or batch. It never waits: what takes time comes back as an [`Exchange`].
+    pub(crate) fn dispatch(self: &Arc<Self>, bytes: &[u8], arrival: &Arrival<'_>) -> Dispatched {
+        match split_batch(bytes) {
+            None => self.dispatch_one(bytes, arrival),
+            Some(Ok(messages)) => self.dispatch_batch(&messages, arrival),
+            Some(Err(malformed)) => reject(&malformed, arrival),
+        }
+    }
+
+    fn dispatch_one(self: &Arc<Self>, bytes: &[u8], arrival: &Arrival<'_>) -> Dispatched {
+        match &Message::parse(bytes) {
+            Ok(Message::Request(request)) => self.dispatch_request(request, arrival),
+            Ok(Message::Response { id, result }) => {
+                Watch::response(self, id, arrival);
+                if let Some(scope) = arrival.scope(arrival.session().as_ref()) {
+                    self.sessions.respond(scope, id, *result);
+                }
+                Dispatched::Accepted
+            }
+            Err(malformed) => reject(malformed, arrival),
+        }
+    }
+
+    fn dispatch_request(
+        self: &Arc<Self>,
+        request: &Request<'_>,
+        arrival: &Arrival<'_>,
+    ) -> Dispatched {
+        let method = Method::parse(&request.method);
+        let named = request.params.target(method);
+        let mut incoming = Incoming {
+            request,
+            method,
+            peer: Peer::identify(method, request, arrival),
+            arrival,
+            target: named.and_then(|name| self.catalog.read().find(method, name)),
+        };
+        let watch = Watch::start(self, &incoming);
+        if let Err(Refusal(error, status)) = incoming.peer.admit(self, method, request, arrival) {
+            watch.finish(Outcome::Refused(&error));
+            return match request.id.is_some() || arrival.headers.is_some() {
+                true => Dispatched::Reply(Reply::error(request.id, &error, status)),
+                false => Dispatched::Accepted,
+            };
+        }
+        let Some(id) = request.id else {
+            if method == Method::Cancelled
+                && let (Some(scope), Some(id)) = (incoming.scope(), request.params.request_id)
+            {
+                self.sessions.cancel(scope, id);
+            }
+            watch.finish(Outcome::Success);
+            return Dispatched::Accepted;
+        };
+        match self.plan(&mut incoming) {
+            Ok(Plan::Now(reply)) => {
+                watch.finish(Outcome::Success);
+                Dispatched::Reply(reply)
+            }
+            Ok(Plan::Run(operation)) => self.defer(operation.cx.clone(), watch, operation.run()),
+            Ok(Plan::Await(cx, work)) => self.defer(cx, watch, work),
+            Err(error) => {
+                watch.finish(Outcome::Error(&error));
+                Dispatched::Reply(Reply::failure(id, &error, incoming.peer.era))
+            }
+        }
+    }
+
+    fn defer(
+        self: &Arc<Self>,
+        cx: Context,
+        watch: Watch,
+        work: impl Future<Output = Result<Finished, RpcError>> + Send + 'static,
+    ) -> Dispatched {
+        let work = work.instrument(watch.span());
+        Dispatched::Running(Exchange::new(Arc::clone(self), cx.clone(), async move {
+            let (delay, reply) = match work.await {
+                Ok(Finished { body, outcome }) => (watch.finish(outcome), Reply::ok(body)),
+                Err(error) => {
+                    let delay = watch.finish(Outcome::Error(&error));
+                    (delay, Reply::failure(cx.id(), &error, cx.era()))
+                }
+            };
+            if let Some(delay) = delay {
+                delay.await;
+            }
+            Some(reply)
+        }))
+    }
+
+    fn dispatch_batch(
+        self: &Arc<Self>,
+        messages: &[&RawValue],
+        arrival: &Arrival<'_>,
+    ) -> Dispatched {
+        let in_session = arrival.session().map(|session| session.revision);
+        let revision = arrival
+            .header_revision()
+            .max(in_session)
+            .unwrap_or(Revision::ASSUMED);
+        let refusal = if !revision.allows_batches() {
+            let problem = format!(
+                "{} has no batches; send each message alone",
+                revision.as_str()
+            );
+            Some(RpcError::invalid_request(problem))
+        } else {
+            (!self.serves_legacy).then(|| legacy_is_off(Some(revision.as_str())))
+        };
+        if let Some(error) = refusal {
+            return Dispatched::Reply(Reply::error(None, &error, 400));
+        }
+
+        let (mut replies, mut running) = (Vec::new(), Vec::new());
+        for message in messages {
+            match self.dispatch_one(message.get().as_bytes(), arrival) {
+                Dispatched::Accepted => {}
+                Dispatched::Reply(reply) => replies.push(reply.body),
+                Dispatched::Running(exchange) => running.push(exchange),
+            }
+        }
+        if replies.is_empty() && running.is_empty() {
+            return Dispatched::Accepted;
+        }
+        let cx = Context::new(Particulars {
+            era: Some(Era::Legacy),
+            ..Particulars::default()
+        });
+        Dispatched::Running(Exchange::new(Arc::clone(self), cx.clone(), async move {
+            let mut running = stream::select_all(running);
+            while let Some(outgoing) = running.next().await {
+                match outgoing {
+                    Outgoing::Interim(message) => cx.send(message),
+                    Outgoing::Reply(reply) => replies.push(reply.body),
+                }
+            }
+            let array = [b"[".as_slice(), &replies.join(&b','), b"]"].concat();
+            (!replies.is_empty()).then(|| Reply::ok(array))
+        }))
+    }
+}
+
+/// HTTP must say something even to a notification; a shared channel must not.
+fn reject(malformed: &Malformed<'_>, arrival: &Arrival<'_>) -> Dispatched {
+    if malformed.is_notification && arrival.headers.is_none() {
+        return Dispatched::Accepted;
+    }
+    Dispatched::Reply(Reply::error(malformed.id, &malformed.error, 400))
+}

@@ -1,0 +1,175 @@
+//! What the dispatcher hands back to a transport.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll};
+
+use futures_util::Stream;
+use futures_util::future::BoxFuture;
+use serde_json::value::RawValue;
+
+use super::{Context, Core};
+use crate::protocol::{Era, RpcError, frame};
+
+/// What became of a message.
+pub(crate) enum Dispatched {
+    /// A notification or a response: there is nothing to say.
+    Accepted,
+    Reply(Reply),
+    Running(Exchange),
+}
+
+/// The last word on a request.
+pub(crate) struct Reply {
+    pub(crate) body: Vec<u8>,
+    /// The status that the request's revision prescribes on HTTP.
+    pub(crate) status: u16,
+    /// Whether it has no `id`, so that a client could not match it on a shared stream.
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    pub(crate) is_unaddressed: bool,
+    /// The id of the session that `initialize` opened.
+    pub(crate) session: Option<String>,
+}
+
+impl Reply {
+    pub(super) fn ok(body: Vec<u8>) -> Self {
+        Self {
+            body,
+            status: 200,
+            is_unaddressed: false,
+            session: None,
+        }
+    }
+
+    pub(crate) fn error(id: Option<&RawValue>, error: &RpcError, status: u16) -> Self {
+        Self {
+            status,
+            is_unaddressed: id.is_none(),
+            ..Self::ok(frame::error(id, error))
+        }
+    }
+
+    /// The reply to a request that was admitted and then failed.
+    pub(super) fn failure(id: &RawValue, error: &RpcError, era: Era) -> Self {
+        let status = match (error.code, era) {
+            (RpcError::UNAVAILABLE, _) => 503,
+            (RpcError::METHOD_NOT_FOUND, Era::Modern) => 404,
+            (RpcError::HEADER_MISMATCH | RpcError::MISSING_CAPABILITY, _) => 400,
+            _ => 200,
+        };
+        Self::error(Some(id), error, status)
+    }
+}
+
+pub(crate) enum Outgoing {
+    /// A notification, or a request of the server's.
+    Interim(Vec<u8>),
+    Reply(Reply),
+}
+
+impl Outgoing {
+    pub(crate) fn into_body(self) -> Vec<u8> {
+        match self {
+            Self::Interim(body) | Self::Reply(Reply { body, .. }) => body,
+        }
+    }
+}
+
+/// A running request, as the stream of its messages; a cancelled one ends with no reply.
+///
+/// The work advances only while the stream is polled, so a quick call needs no task of its own and
+/// a client that does not read holds its call back. Dropping the stream cancels the work.
+pub(crate) struct Exchange {
+    core: Arc<Core>,
+    cx: Context,
+    work: Option<BoxFuture<'static, Option<Reply>>>,
+    reply: Option<Reply>,
+    /// Whether `notifications/cancelled` can find it. Most calls end before it could matter.
+    listed: bool,
+}
+
+impl Exchange {
+    pub(super) fn new(
+        core: Arc<Core>,
+        cx: Context,
+        work: impl Future<Output = Option<Reply>> + Send + 'static,
+    ) -> Self {
+        Self {
+            core,
+            cx,
+            work: Some(Box::pin(work)),
+            reply: None,
+            listed: false,
+        }
+    }
+
+    /// The client's connection is gone. That cancels a modern request; a legacy one runs on, unless
+    /// it comes to wait for that client.
+    #[cfg(feature = "http")]
+    pub(crate) fn disconnect(mut self) {
+        use futures_util::StreamExt;
+
+        let runs_on = self.work.is_some() && self.cx.0.request.era == Some(Era::Legacy);
+        if runs_on && tokio::runtime::Handle::try_current().is_ok() {
+            Arc::clone(&self.core).spawn(async move {
+                while !self.cx.0.mailbox.lock().interview.waiting && self.next().await.is_some() {}
+            });
+        }
+    }
+
+    fn stop(&mut self) {
+        if self.work.is_some() {
+            self.cx.withdraw();
+            self.work = None;
+        }
+        if std::mem::take(&mut self.listed) {
+            self.core.sessions.unlist(&self.cx);
+        }
+    }
+}
+
+impl Stream for Exchange {
+    type Item = Outgoing;
+
+    fn poll_next(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Option<Outgoing>> {
+        let this = self.get_mut();
+        let mut polled = false;
+        loop {
+            let mut mailbox = this.cx.0.mailbox.lock();
+            if mailbox.withdrawn {
+                drop(mailbox);
+                this.stop();
+                return Poll::Ready(None);
+            }
+            if this.work.is_none() && this.reply.is_none() {
+                return Poll::Ready(None);
+            }
+            if let Some(message) = mailbox.messages.pop_front() {
+                return Poll::Ready(Some(Outgoing::Interim(message)));
+            }
+            let Some(work) = &mut this.work else {
+                return Poll::Ready(this.reply.take().map(Outgoing::Reply));
+            };
+            if polled {
+                return Poll::Pending;
+            }
+            mailbox.reader = this.listed.then(|| task.waker().clone());
+            drop(mailbox);
+            match work.as_mut().poll(task) {
+                Poll::Ready(reply) => (this.work, this.reply) = (None, reply),
+                Poll::Pending if this.listed => polled = true,
+                // Round again, now with a waker for what other threads post.
+                Poll::Pending => {
+                    this.core.sessions.list(&this.cx);
+                    this.listed = true;
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

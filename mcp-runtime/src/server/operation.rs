@@ -1,0 +1,293 @@
+//! Runs a tool, a prompt or a resource, in as many rounds as its questions take.
+
+use std::collections::BTreeMap;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::SystemTime;
+
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::ask::{Answers, Question};
+use super::catalog::{Target, unknown_name};
+use super::dispatch::{Finished, Incoming};
+use super::hook::ToolCall;
+use super::request_state::{ANSWER_TIME, Binding};
+use super::watch::Outcome;
+use super::{Context, Core, cache_hint};
+use crate::handler::{Failure, FailureKind};
+use crate::protocol::content::Content;
+use crate::protocol::{Era, Method, Params, Revision, RpcError, excerpt, frame, parameter};
+
+/// Stops a legacy client that keeps giving unfit answers.
+const MAX_LEGACY_ROUNDS: usize = 64;
+
+pub(super) struct Operation {
+    core: Arc<Core>,
+    pub(super) cx: Context,
+    revision: Revision,
+    target: Target,
+    /// Only for a resource.
+    uri: Box<str>,
+    arguments: Option<Box<RawValue>>,
+}
+
+impl Operation {
+    pub(super) fn prepare(core: &Arc<Core>, incoming: &mut Incoming<'_>) -> Result<Self, RpcError> {
+        let (params, era) = (&incoming.request.params, incoming.peer.era);
+        let target = incoming
+            .target
+            .take()
+            .ok_or_else(|| no_target(core, incoming))?;
+        if params
+            .arguments
+            .is_some_and(|arguments| !arguments.get().starts_with('{'))
+        {
+            return Err(RpcError::invalid_params("`arguments` must be an object"));
+        }
+        if let (Target::Tool(tool), Era::Modern, Some(headers)) =
+            (&target, era, incoming.arrival.headers)
+        {
+            tool.mirrored.check(headers, params.arguments)?;
+        }
+        let operation = Self {
+            core: Arc::clone(core),
+            cx: incoming.context(core, core.calls.take()?),
+            revision: incoming.peer.revision.unwrap_or(Revision::ASSUMED),
+            target,
+            uri: params.uri.as_deref().unwrap_or_default().into(),
+            arguments: params.arguments.map(ToOwned::to_owned),
+        };
+        if era == Era::Modern {
+            operation.resume(params)?;
+        }
+        Ok(operation)
+    }
+
+    /// Takes in the answers that a modern client brings when it tries again.
+    fn resume(&self, params: &Params<'_>) -> Result<(), RpcError> {
+        if let Some(state) = &params.request_state {
+            let earlier = self
+                .core
+                .state_key()
+                .open(&self.binding(), state, SystemTime::now())?;
+            self.cx.0.mailbox.lock().interview.accepted = earlier;
+        }
+        if params.input_responses.is_some() {
+            let offered: Answers = parameter("inputResponses", params.input_responses)?;
+            self.cx.0.mailbox.lock().interview.offered = offered;
+        }
+        Ok(())
+    }
+
+    fn binding(&self) -> Binding<'_> {
+        let (method, name) = match &self.target {
+            Target::Tool(tool) => (Method::CallTool, tool.mounted.name()),
+            Target::Prompt(prompt) => (Method::GetPrompt, prompt.name()),
+            Target::Resource(_) => (Method::ReadResource, &*self.uri),
+        };
+        Binding {
+            method,
+            name,
+            arguments: self.arguments.as_deref(),
+            caller: self.cx.caller(),
+        }
+    }
+
+    pub(super) async fn run(self) -> Result<Finished, RpcError> {
+        for _ in 0..MAX_LEGACY_ROUNDS {
+            {
+                let mut attempt = pin!(self.attempt());
+                let round = poll_fn(|task| match attempt.as_mut().poll(task) {
+                    Poll::Pending if self.cx.needs_input() => Poll::Ready(None),
+                    progress => progress.map(Some),
+                });
+                if let Some(finished) = round.await {
+                    return finished;
+                }
+            }
+            let questions = std::mem::take(&mut self.cx.0.mailbox.lock().interview.open);
+            self.check_capabilities(&questions)?;
+            match self.cx.era() {
+                Era::Modern => return self.input_required(questions),
+                Era::Legacy => Box::pin(self.ask_legacy_client(questions)).await?,
+            }
+        }
+        Err(RpcError::invalid_request(
+            "the client's answers do not fit the questions",
+        ))
+    }
+
+    async fn attempt(&self) -> Result<Finished, RpcError> {
+        let (id, arguments) = (self.cx.id(), self.arguments.as_deref());
+        let modern = self.core.modern_members(self.cx.era());
+        match &self.target {
+            Target::Tool(tool) => {
+                let mut result = match self.core.hooks.is_empty() {
+                    true => tool
+                        .mounted
+                        .call(self.cx.clone(), arguments)
+                        .await
+                        .map_err(panicked)?,
+                    false => {
+                        Box::pin(ToolCall::new(&self.core, tool, &self.cx, arguments).proceed())
+                            .await?
+                    }
+                };
+                result
+                    .content
+                    .iter_mut()
+                    .for_each(|content| fit(content, self.revision));
+                let outcome = if result.is_error {
+                    Outcome::ToolError
+                } else {
+                    Outcome::Success
+                };
+                let body = frame::result(id, &result, &[modern])?;
+                Ok(Finished { body, outcome })
+            }
+            Target::Prompt(prompt) => {
+                let messages = Box::pin(prompt.call(self.cx.clone(), arguments)).await;
+                let mut messages = messages.map_err(|failure| self.failed(failure))?;
+                messages
+                    .iter_mut()
+                    .for_each(|message| fit(&mut message.content, self.revision));
+                let description = &prompt.definition().listing.description;
+                let result = json!({"description": description, "messages": messages});
+                Ok(frame::result(id, &result, &[modern])?.into())
+            }
+            Target::Resource(resource) => {
+                let contents = Box::pin(resource.call(self.cx.clone(), &self.uri)).await;
+                let result = BTreeMap::from([(
+                    "contents",
+                    contents.map_err(|failure| self.failed(failure))?,
+                )]);
+                // What a handler returns may depend on who asks, so no shared cache may keep it.
+                let cache = modern.map(|_| cache_hint(resource.ttl().unwrap_or_default(), false));
+                Ok(frame::result(id, &result, &[cache.as_ref(), modern])?.into())
+            }
+        }
+    }
+
+    fn failed(&self, failure: Failure) -> RpcError {
+        match failure.kind {
+            FailureKind::InvalidArguments => RpcError::invalid_params(failure.message),
+            FailureKind::NotFound => resource_not_found(&self.uri, self.cx.era()),
+            FailureKind::Failed | FailureKind::Panicked => RpcError::internal(failure.message),
+        }
+    }
+
+    fn check_capabilities(&self, questions: &BTreeMap<String, Question>) -> Result<(), RpcError> {
+        let needed = questions.values().map(|question| question.needs);
+        let missing = needed.filter(|needed| !self.cx.client_supports(*needed));
+        let missing: BTreeMap<_, _> = missing.map(|needed| (needed.name(), json!({}))).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let names = missing.keys().copied().collect::<Vec<_>>().join(" and ");
+        let code = match self.cx.era() {
+            Era::Modern => RpcError::MISSING_CAPABILITY,
+            Era::Legacy => RpcError::INVALID_REQUEST,
+        };
+        let message = format!("this request needs a client that declares {names}");
+        Err(RpcError::new(code, message).with_data(json!({"requiredCapabilities": missing})))
+    }
+
+    fn input_required(&self, questions: BTreeMap<String, Question>) -> Result<Finished, RpcError> {
+        let request = |question: Question| json!({"method": question.needs.method(), "params": question.params});
+        let requests: Value = questions
+            .into_iter()
+            .map(|(key, question)| (key, request(question)))
+            .collect();
+        let answers = std::mem::take(&mut self.cx.0.mailbox.lock().interview.accepted);
+        let result = json!({
+            "resultType": "input_required",
+            "inputRequests": requests,
+            "requestState": self.core.state_key().seal(&self.binding(), &answers, SystemTime::now()),
+            "_meta": super::result_meta(&self.core.identity),
+        });
+        Ok(Finished {
+            body: frame::result(self.cx.id(), &result, &[])?,
+            outcome: Outcome::InputRequired,
+        })
+    }
+
+    async fn ask_legacy_client(
+        &self,
+        questions: BTreeMap<String, Question>,
+    ) -> Result<(), RpcError> {
+        let scope = self.cx.0.request.scope.as_ref();
+        let scope = scope.ok_or_else(|| RpcError::invalid_request("a question needs a session"))?;
+        self.cx.0.mailbox.lock().interview.waiting = true;
+        for (key, Question { needs, params }) in questions {
+            let mut awaited = self.core.sessions.await_response(scope.clone());
+            self.cx
+                .send(frame::request(awaited.id(), needs.method(), &params));
+            let response = tokio::select! {
+                biased;
+                Ok(response) = &mut awaited.response => response,
+                () = self.core.draining.cancelled() => {
+                    return Err(RpcError::new(RpcError::UNAVAILABLE, "the server is shutting down; try again"));
+                }
+                () = tokio::time::sleep(ANSWER_TIME) => Err("it took too long".to_owned()),
+            };
+            let answer = response.map_err(|reason| {
+                let (method, reason) = (needs.method(), excerpt(&reason));
+                RpcError::invalid_request(format!("the client did not answer {method}: {reason}"))
+            })?;
+            self.cx
+                .0
+                .mailbox
+                .lock()
+                .interview
+                .offered
+                .insert(key, answer);
+        }
+        self.cx.0.mailbox.lock().interview.waiting = false;
+        Ok(())
+    }
+}
+
+pub(super) fn panicked(failure: Failure) -> RpcError {
+    RpcError::internal(failure.message)
+}
+
+pub(super) fn resource_not_found(uri: &str, era: Era) -> RpcError {
+    let code = match era {
+        Era::Modern => RpcError::INVALID_PARAMS,
+        Era::Legacy => RpcError::RESOURCE_NOT_FOUND,
+    };
+    RpcError::new(code, "resource not found").with_data(json!({"uri": uri}))
+}
+
+fn no_target(core: &Core, incoming: &Incoming<'_>) -> RpcError {
+    let catalog = core.catalog.read();
+    RpcError::invalid_params(
+        match (
+            incoming.method,
+            incoming.request.params.target(incoming.method),
+        ) {
+            (Method::ReadResource, Some(uri)) => return resource_not_found(uri, incoming.peer.era),
+            (Method::ReadResource, None) => "`uri` is missing".to_owned(),
+            (Method::GetPrompt, Some(name)) => unknown_name("prompt", name, catalog.prompts.keys()),
+            (_, Some(name)) => unknown_name("tool", name, catalog.tools.keys()),
+            (_, None) => "`name` is missing".to_owned(),
+        },
+    )
+}
+
+/// A client rejects a whole result for one block that its revision lacks, so that becomes text.
+fn fit(content: &mut Content, revision: Revision) {
+    let text = match &*content {
+        Content::Audio { mime_type, .. } if revision < Revision::V2025_03_26 => {
+            format!("[{mime_type} audio, which this protocol version cannot carry]")
+        }
+        Content::ResourceLink { uri, name, .. } if revision < Revision::V2025_06_18 => {
+            format!("{name}: {uri}")
+        }
+        _ => return,
+    };
+    *content = Content::text(text);
+}

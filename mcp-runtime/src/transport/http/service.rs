@@ -1,0 +1,220 @@
+//! The one way in for an HTTP request: route, origin, caller, and then a transport.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures_util::future::BoxFuture;
+use http::header::{self, HeaderValue};
+use http::request::Parts;
+use http::{Method, Request, StatusCode};
+use http_body::Body;
+use tokio::time::Instant;
+
+use super::body::{self, Response};
+use super::{HttpOptions, sse};
+use crate::server::Core;
+use crate::{Caller, Server};
+
+/// A server's Streamable HTTP endpoint, as a tower service. It answers on any path.
+///
+/// It checks `Host` and `Origin`, authenticates, and limits a request's size and time. Timeouts for
+/// headers and idle connections are up to the server that it is mounted in.
+///
+/// ```
+/// use mcp_runtime::HttpOptions;
+/// # /// Does nothing.
+/// # #[mcp_runtime::mcp_tool] async fn nothing() {}
+///
+/// let server = mcp_runtime::server!().build()?;
+/// let mcp = server.http_service(HttpOptions::default().allow_host("mcp.example.com"));
+/// let app: axum::Router = axum::Router::new().route_service("/mcp", mcp);
+/// # Ok::<(), mcp_runtime::BuildError>(())
+/// ```
+#[derive(Clone)]
+pub struct HttpService(pub(super) Arc<Endpoint>);
+
+pub(super) struct Endpoint {
+    pub(super) core: Arc<Core>,
+    pub(super) options: HttpOptions,
+    pub(super) sse_sessions: sse::Sessions,
+}
+
+/// What a path leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    Mcp,
+    Sse,
+    Message,
+    Health,
+    Ready,
+    Unknown,
+}
+
+impl Server {
+    /// The Streamable HTTP transport, to mount in a router of your own.
+    pub fn http_service(&self, options: HttpOptions) -> HttpService {
+        HttpService(Arc::new(Endpoint {
+            core: Arc::clone(&self.0),
+            options,
+            sse_sessions: sse::Sessions::default(),
+        }))
+    }
+}
+
+impl Endpoint {
+    pub(super) fn route(&self, path: &str) -> Route {
+        match (path, self.options.sse) {
+            ("/mcp" | "/mcp/", false) => Route::Mcp,
+            ("/sse", true) => Route::Sse,
+            ("/message", true) => Route::Message,
+            ("/healthz", _) => Route::Health,
+            ("/readyz", _) => Route::Ready,
+            _ => Route::Unknown,
+        }
+    }
+
+    /// Answers a request that began to arrive at `started`.
+    pub(super) async fn handle(
+        self: &Arc<Self>,
+        route: Route,
+        request: Request<impl Body>,
+        started: Instant,
+    ) -> Response {
+        match route {
+            Route::Ready if self.core.draining.is_cancelled() => {
+                return body::whole(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "text/plain",
+                    "shutting down\n",
+                );
+            }
+            Route::Health | Route::Ready => {
+                return body::whole(StatusCode::OK, "text/plain", "ok\n");
+            }
+            _ => {}
+        }
+        let (request, body) = request.into_parts();
+        if let Err(problem) = self.options.check(&request) {
+            return body::refusal(StatusCode::FORBIDDEN, problem);
+        }
+        let origin = request.headers.get(header::ORIGIN);
+        let listed = origin.filter(|origin| {
+            origin
+                .to_str()
+                .is_ok_and(|origin| self.options.lists_origin(origin))
+        });
+        let mut response = if listed.is_some() && request.method == Method::OPTIONS {
+            preflight(&request)
+        } else {
+            match self.identify(&request).await {
+                Ok(caller) => self.serve(route, &request, body, caller, started).await,
+                Err(challenge) => unauthorized(challenge),
+            }
+        };
+        if let Some(origin) = listed {
+            let exposed = HeaderValue::from_static("mcp-session-id, www-authenticate");
+            let headers = response.headers_mut();
+            headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
+            headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
+            headers.insert(header::VARY, header::ORIGIN.into());
+        }
+        response
+    }
+
+    async fn identify<'a>(&'a self, request: &'a Parts) -> Result<Option<Caller>, &'a str> {
+        match &self.core.authenticator {
+            Some(authenticator) => authenticator.identify(request).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Answers a request that may come in.
+    async fn serve(
+        self: &Arc<Self>,
+        route: Route,
+        request: &Parts,
+        body: impl Body,
+        caller: Option<Caller>,
+        started: Instant,
+    ) -> Response {
+        match (route, &request.method) {
+            (Route::Mcp | Route::Message, &Method::POST) => {
+                match body::read(&request.headers, body, started).await {
+                    Ok(message) if route == Route::Mcp => {
+                        self.post(request, message, caller.as_ref()).await
+                    }
+                    Ok(message) => self.post_sse_message(request, &message, caller.as_ref()),
+                    Err(refusal) => body::json(refusal),
+                }
+            }
+            (Route::Mcp, _) => self.without_body(request, caller.as_ref()),
+            (Route::Sse, &Method::GET) => self.open_sse_stream(caller),
+            (Route::Sse, _) => not_allowed("GET"),
+            (Route::Message, _) => not_allowed("POST"),
+            _ if self.options.sse => not_found("/sse"),
+            _ => not_found("/mcp"),
+        }
+    }
+}
+
+impl<B> tower_service::Service<Request<B>> for HttpService
+where
+    B: Body<Data: Send, Error: Send> + Send + 'static,
+{
+    type Response = Response;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let endpoint = Arc::clone(&self.0);
+        Box::pin(async move { Ok(endpoint.handle(Route::Mcp, request, Instant::now()).await) })
+    }
+}
+
+pub(super) fn not_allowed(allowed: &'static str) -> Response {
+    let mut response = body::refusal(
+        StatusCode::METHOD_NOT_ALLOWED,
+        format!("this path takes {allowed}"),
+    );
+    response
+        .headers_mut()
+        .insert(header::ALLOW, HeaderValue::from_static(allowed));
+    response
+}
+
+fn not_found(endpoint: &str) -> Response {
+    body::whole(
+        StatusCode::NOT_FOUND,
+        "text/plain",
+        format!("not found; MCP is served at {endpoint}\n"),
+    )
+}
+
+fn unauthorized(challenge: &str) -> Response {
+    let problem = "this server needs credentials, such as `Authorization: Bearer TOKEN`, and got none that it accepts";
+    let mut response = body::refusal(StatusCode::UNAUTHORIZED, problem);
+    if let Ok(challenge) = HeaderValue::from_str(challenge) {
+        response
+            .headers_mut()
+            .insert(header::WWW_AUTHENTICATE, challenge);
+    }
+    response
+}
+
+fn preflight(request: &Parts) -> Response {
+    let mut response = body::empty(StatusCode::NO_CONTENT);
+    let headers = response.headers_mut();
+    headers.insert(
+        header::ACCESS_CONTROL_ALLOW_METHODS,
+        HeaderValue::from_static("GET, POST, DELETE"),
+    );
+    if let Some(wanted) = request.headers.get(header::ACCESS_CONTROL_REQUEST_HEADERS) {
+        headers.insert(header::ACCESS_CONTROL_ALLOW_HEADERS, wanted.clone());
+    }
+    response
+}
