@@ -1,0 +1,192 @@
+//! Building and searching lists. These take a slice of any type and return a new one.
+
+use go_template::{Budget, CollectionType, Context, Functions, List, Rest, Result, Str, Value};
+
+use super::cast;
+use super::logic::deep_equal;
+
+const LISTS: CollectionType = CollectionType::new("[][]interface {}", "[]interface {}");
+
+pub(super) fn register(table: &mut Functions) {
+    let list = |items: Rest<Value>| items.0;
+    table
+        .add("list", list)
+        .add("tuple", list)
+        .add("concat", concat)
+        .add("sortAlpha", sort_alpha);
+    for name in ["append", "push", "mustAppend", "mustPush"] {
+        table.add(name, append);
+    }
+    table.add("prepend", prepend).add("mustPrepend", prepend);
+    table.add("first", first).add("mustFirst", first);
+    table.add("last", last).add("mustLast", last);
+    table.add("rest", rest).add("mustRest", rest);
+    table.add("initial", initial).add("mustInitial", initial);
+    table.add("reverse", reverse).add("mustReverse", reverse);
+    table.add("compact", compact).add("mustCompact", compact);
+    table.add("uniq", uniq).add("mustUniq", uniq);
+    table.add("without", without).add("mustWithout", without);
+    table.add("has", has).add("mustHas", has);
+    table.add("slice", slice).add("mustSlice", slice);
+    table.add("chunk", chunk).add("mustChunk", chunk);
+}
+
+/// The items of a slice, or the error that Sprig's `Cannot <action> type` starts.
+fn items(cx: &Context, value: &Value, action: &str) -> Result<List> {
+    if let Value::Bytes(bytes) = value {
+        cx.budget().reserve(bytes.len() * size_of::<Value>())?;
+    }
+    value
+        .as_list()
+        .ok_or_else(|| format!("Cannot {action} type {}", value.kind()).into())
+}
+
+fn append(cx: &Context, list: Value, item: Value) -> Result<List> {
+    Ok(items(cx, &list, "push on")?
+        .iter()
+        .cloned()
+        .chain([item])
+        .collect())
+}
+
+fn prepend(cx: &Context, list: Value, item: Value) -> Result<List> {
+    Ok([item]
+        .into_iter()
+        .chain(items(cx, &list, "prepend on")?.iter().cloned())
+        .collect())
+}
+
+fn concat(cx: &Context, lists: Rest<Value>) -> Result<List> {
+    let mut all = Vec::new();
+    for list in lists.iter() {
+        let list = items(cx, list, "concat")?;
+        cx.budget()
+            .reserve((all.len() + list.len()) * size_of::<Value>())?;
+        all.extend_from_slice(&list);
+    }
+    Ok(or_nil(Some(&all[..]).filter(|all| !all.is_empty())))
+}
+
+fn or_nil(items: Option<&[Value]>) -> List {
+    items.map_or_else(
+        || List::nil(&List::ANY),
+        |items| items.iter().cloned().collect(),
+    )
+}
+
+fn first(cx: &Context, list: Value) -> Result<Option<Value>> {
+    Ok(items(cx, &list, "find first on")?.first().cloned())
+}
+
+fn last(cx: &Context, list: Value) -> Result<Option<Value>> {
+    Ok(items(cx, &list, "find last on")?.last().cloned())
+}
+
+fn rest(cx: &Context, list: Value) -> Result<List> {
+    Ok(or_nil(
+        items(cx, &list, "find rest on")?
+            .split_first()
+            .map(|split| split.1),
+    ))
+}
+
+fn initial(cx: &Context, list: Value) -> Result<List> {
+    Ok(or_nil(
+        items(cx, &list, "find initial on")?
+            .split_last()
+            .map(|split| split.1),
+    ))
+}
+
+fn reverse(cx: &Context, list: Value) -> Result<List> {
+    Ok(items(cx, &list, "find reverse on")?
+        .iter()
+        .rev()
+        .cloned()
+        .collect())
+}
+
+fn compact(cx: &Context, list: Value) -> Result<List> {
+    let list = items(cx, &list, "compact on")?;
+    cx.budget().steps(list.len())?;
+    Ok(list.iter().filter(|item| item.is_true()).cloned().collect())
+}
+
+fn contains(budget: &Budget, list: &[Value], wanted: &Value) -> Result<bool> {
+    for item in list {
+        if deep_equal(budget, item, wanted)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn has(cx: &Context, wanted: Value, list: Value) -> Result<bool> {
+    Ok(!list.is_nil() && contains(cx.budget(), &items(cx, &list, "find has on")?, &wanted)?)
+}
+
+fn uniq(cx: &Context, list: Value) -> Result<Vec<Value>> {
+    let mut kept = Vec::new();
+    for item in items(cx, &list, "find uniq on")?.iter() {
+        if !contains(cx.budget(), &kept, item)? {
+            kept.push(item.clone());
+        }
+    }
+    Ok(kept)
+}
+
+fn without(cx: &Context, list: Value, unwanted: Rest<Value>) -> Result<Vec<Value>> {
+    let mut kept = Vec::new();
+    for item in items(cx, &list, "find without on")?.iter() {
+        if !contains(cx.budget(), &unwanted, item)? {
+            kept.push(item.clone());
+        }
+    }
+    Ok(kept)
+}
+
+/// Unlike the others, keeps the list's type.
+fn slice(cx: &Context, list: Value, bounds: Rest<Value>) -> Result<Value> {
+    let all = items(cx, &list, "slice")?;
+    if all.is_empty() {
+        return Ok(Value::Nil);
+    }
+    let bound = |index: usize, default: usize| {
+        bounds
+            .get(index)
+            .map_or(default, |bound| cast::integer(bound) as usize)
+    };
+    let range = bound(0, 0)..bound(1, all.len());
+    let part = all
+        .get(range.clone())
+        .ok_or("reflect.Value.Slice: slice index out of bounds")?;
+    Ok(match &list {
+        Value::Bytes(bytes) => Value::bytes(bytes.slice(range)),
+        _ => List::new(all.go_type(), part.to_vec()).into(),
+    })
+}
+
+fn chunk(cx: &Context, size: isize, list: Value) -> Result<List> {
+    let list = items(cx, &list, "chunk")?;
+    let size = usize::try_from(size)
+        .ok()
+        .filter(|size| *size > 0)
+        .ok_or("the size of a chunk must be positive")?;
+    let chunks = list
+        .chunks(size)
+        .map(|chunk| cx.budget().steps(1).map(|()| chunk.to_vec().into()));
+    Ok(List::new(&LISTS, chunks.collect::<Result<_>>()?))
+}
+
+fn sort_alpha(cx: &Context, list: Value) -> Result<Value> {
+    let mut texts: Vec<Str> = match &list {
+        Value::List(nil) if nil.is_nil() && !nil.go_type().holds_any() => return Ok(list),
+        Value::List(_) | Value::Bytes(_) => cast::strings(cx.budget(), &list)?,
+        other => vec![cast::string(cx.budget(), other)?],
+    };
+    let bytes: usize = texts.iter().map(|text| text.len() + 16).sum();
+    cx.budget()
+        .scan(bytes.saturating_mul(texts.len().max(1).ilog2() as usize))?;
+    texts.sort_unstable();
+    Ok(texts.into())
+}
