@@ -1,1 +1,3 @@
 //! Every end-to-end test, linked as one binary.
+
+mod runtime;

@@ -1,1 +1,5 @@
 //! End-to-end tests, interop checks and benchmarks.
+
+pub mod client;
+pub mod process;
+pub mod wire;

@@ -1,0 +1,3 @@
+//! The runtime: its protocol, transports, command line and shutdown.
+
+mod clients;
