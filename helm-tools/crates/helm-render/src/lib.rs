@@ -1,7 +1,9 @@
 //! Loads and renders Helm charts as Helm does, with no network.
 
+pub mod chart;
 mod functions;
 mod regexp;
 pub mod render;
+pub mod values;
 pub mod version;
 pub mod yaml;

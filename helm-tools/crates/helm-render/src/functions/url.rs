@@ -137,7 +137,9 @@ fn parse_host(host: &[u8], is_web: bool) -> Result<Vec<u8>> {
             [b'%', b'0'..=b'7', ..] => return Err(bad_escape(&host[at..])),
             _ if byte == b'%' || !byte.is_ascii() || is_plain(byte, HOST_MARKS) => {}
             _ => {
-                return Err(format!("invalid character {:?} in host name", [byte].as_bstr()).into());
+                return Err(
+                    format!("invalid character {:?} in host name", [byte].as_bstr()).into(),
+                );
             }
         }
     }

@@ -36,14 +36,12 @@ pub enum Error {
     /// Collections are nested past [`MAX_DEPTH`](super::MAX_DEPTH).
     #[error("YAML is nested deeper than the limit of {} levels", super::MAX_DEPTH)]
     TooDeep,
-    /// The document, with its aliases expanded, is past a size limit.
-    #[error("YAML with its aliases expanded is larger than the limit of {limit} {unit}")]
-    TooLarge {
-        /// The limit.
-        limit: usize,
-        /// What the limit counts.
-        unit: &'static str,
-    },
+    /// The document, with its aliases expanded, would take too much memory.
+    #[error("YAML with its aliases expanded is larger than the limit of {} MiB", super::tree::MAX_WEIGHT >> 20)]
+    TooLarge,
+    /// A values file in UTF-16, which Helm mostly cannot read.
+    #[error("the file is encoded as UTF-16; save it as UTF-8")]
+    Utf16,
     /// The source of the text failed.
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -52,7 +50,7 @@ pub enum Error {
 impl Error {
     /// Whether one of our own limits refused the input, as opposed to a fault that Helm reports too.
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::TooDeep | Self::TooLarge { .. })
+        matches!(self, Self::TooDeep | Self::TooLarge)
     }
 }
 

@@ -1,14 +1,26 @@
 //! YAML as Helm reads and writes it.
+//!
+//! Helm converts YAML to JSON and decodes that, so keys become strings, numbers become floats and
+//! only the first document of a text counts.
 
 mod error;
 mod event;
+mod fields;
+mod head;
 mod parser;
 mod scalar;
+mod tree;
+mod write;
 
 pub use error::Error;
 pub use event::{Event, Position, Scalar};
+pub(crate) use fields::Fields;
+pub use head::{Head, manifest_head};
 pub use parser::Parser;
 pub use scalar::Resolved;
+pub(crate) use tree::{Keep, MAX_WEIGHT, read};
+pub use tree::{parse, parse_list, parse_map};
+pub use write::{to_yaml, to_yaml_pretty};
 
 /// How deeply collections may nest. The deepest public CRDs reach about 40 levels.
 pub const MAX_DEPTH: usize = 250;

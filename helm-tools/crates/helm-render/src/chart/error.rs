@@ -1,0 +1,82 @@
+//! Why a chart could not be loaded.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::limits::{MAX_CHART_BYTES, MAX_FILE_BYTES, MAX_FILES, MAX_NESTING};
+use crate::yaml;
+
+/// A chart that cannot be loaded.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    /// The bytes are no gzip stream.
+    #[error("not a chart archive: expected a gzipped tar file, as `helm package` writes")]
+    NotAnArchive,
+    /// The archive is cut short or corrupt.
+    #[error("the chart archive is damaged: {0}")]
+    Damaged(#[source] io::Error),
+    /// An entry of the archive does not lie in the chart's directory.
+    #[error("the chart archive holds {0:?}, which is outside the chart's directory")]
+    IllegalPath(String),
+    /// A path, or what a symbolic link points to, is outside the directory that may be read.
+    #[error("{} resolves outside the directory of local charts", .0.display())]
+    OutsideRoot(PathBuf),
+    /// A file or directory cannot be read.
+    #[error("cannot read {}: {source}", path.display())]
+    Unreadable {
+        /// The file or directory.
+        path: PathBuf,
+        /// The system's reason.
+        source: io::Error,
+    },
+    /// One file is over the size limit.
+    #[error("chart file {0:?} is larger than the limit of {mib} MiB a file", mib = MAX_FILE_BYTES >> 20)]
+    FileTooLarge(String),
+    /// The chart and its subcharts together are over the size limit.
+    #[error("the unpacked chart is larger than the limit of {} MiB", MAX_CHART_BYTES >> 20)]
+    ChartTooLarge,
+    /// The chart and its subcharts together hold too many entries.
+    #[error("the chart holds more than the limit of {MAX_FILES} files")]
+    TooManyFiles,
+    /// Subcharts or directories are nested too deeply.
+    #[error("subcharts or directories are nested deeper than the limit of {MAX_NESTING} levels")]
+    TooDeep,
+    /// There is no Chart.yaml.
+    #[error("Chart.yaml file is missing")]
+    MissingMetadata,
+    /// One of the chart's YAML files is faulty.
+    #[error("cannot load {file}: {source}")]
+    Yaml {
+        /// The file's name.
+        file: &'static str,
+        /// What is wrong with it.
+        source: yaml::Error,
+    },
+    /// The metadata, a lock file or .helmignore breaks one of Helm's rules.
+    #[error("validation: {0}")]
+    Invalid(String),
+    /// A subchart cannot be loaded.
+    #[error("error unpacking subchart {name} in {parent}: {source}")]
+    Subchart {
+        /// Its entry in the parent's charts/ directory.
+        name: String,
+        /// The parent's name.
+        parent: String,
+        /// What is wrong with it.
+        source: Box<LoadError>,
+    },
+}
+
+impl LoadError {
+    /// Whether a limit of size or nesting refused the chart.
+    pub fn is_limit(&self) -> bool {
+        match self {
+            Self::FileTooLarge(_) | Self::ChartTooLarge | Self::TooManyFiles | Self::TooDeep => {
+                true
+            }
+            Self::Yaml { source, .. } => source.is_limit(),
+            Self::Subchart { source, .. } => source.is_limit(),
+            _ => false,
+        }
+    }
+}

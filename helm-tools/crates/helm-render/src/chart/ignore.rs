@@ -1,0 +1,111 @@
+//! The rules of a .helmignore file.
+
+use globset::{Candidate, GlobBuilder, GlobSet};
+
+use super::LoadError;
+
+/// Which paths of a chart directory are left out.
+#[derive(Default)]
+pub(super) struct IgnoreRules(Vec<Rule>);
+
+struct Rule {
+    /// A set of one: unlike a lone matcher, it compiles no regular expression for a plain pattern.
+    pattern: GlobSet,
+    /// Matched against the whole path, as opposed to its last part.
+    anchored: bool,
+    directories_only: bool,
+    /// Helm's `!` does not bring a path back, as Git's does: it ignores all that does not match.
+    negated: bool,
+}
+
+impl IgnoreRules {
+    pub(super) fn parse(text: &str) -> Result<Self, LoadError> {
+        let lines = text.lines().map(str::trim);
+        let rules = lines
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+            .map(|line| {
+                Rule::parse(line)
+                    .map_err(|why| LoadError::Invalid(format!(".helmignore rule {line:?}: {why}")))
+            });
+        rules.collect::<Result<_, _>>().map(Self)
+    }
+
+    pub(super) fn ignores(&self, path: &str, is_directory: bool) -> bool {
+        let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
+        if parent == "templates" && name.starts_with('.') {
+            return true;
+        }
+        let (path, name) = (Candidate::new(path), Candidate::new(name));
+        self.0.iter().any(|rule| {
+            let matches = (is_directory || !rule.directories_only)
+                && rule
+                    .pattern
+                    .is_match_candidate(if rule.anchored { &path } else { &name });
+            matches != rule.negated
+        })
+    }
+}
+
+impl Rule {
+    fn parse(line: &str) -> Result<Self, String> {
+        if line.contains("**") {
+            return Err("double-star (**) syntax is not supported".to_owned());
+        }
+        let positive = line.strip_prefix('!').unwrap_or(line);
+        let pattern = positive.strip_suffix('/').unwrap_or(positive);
+        // Go's patterns have no alternatives, and negate a class with `^` only.
+        let escaped = pattern
+            .replace('{', r"\{")
+            .replace('}', r"\}")
+            .replace("[!", "[/!");
+        let glob = GlobBuilder::new(escaped.strip_prefix('/').unwrap_or(&escaped))
+            .literal_separator(true)
+            .backslash_escape(true)
+            .build();
+        Ok(Self {
+            pattern: glob
+                .and_then(|glob| GlobSet::new([glob]))
+                .map_err(|e| e.kind().to_string())?,
+            anchored: pattern.contains('/'),
+            directories_only: positive.ends_with('/'),
+            negated: line.starts_with('!'),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::IgnoreRules;
+
+    #[test]
+    fn rules_match_as_helms_do() {
+        for (rule, path, is_directory, ignored) in [
+            ("*.txt", "a/b.txt", false, true),
+            ("/*.txt", "a/b.txt", false, false),
+            ("/*.txt", "b.txt", false, true),
+            ("a/*", "a/b/c", false, false),
+            ("ci/", "x/ci", true, true),
+            ("ci/", "ci", false, false),
+            ("!*.yaml", "README.md", false, true),
+            ("!*.yaml", "a.yaml", false, false),
+            ("{a,b}", "a", false, false),
+            ("[!a]", "b", false, false),
+            ("[^a]", "b", false, true),
+            ("# a\r\n\r\n  b \r\n", "b", false, true),
+            ("", "templates/.hidden", false, true),
+        ] {
+            let rules = IgnoreRules::parse(rule).unwrap();
+            assert_eq!(
+                rules.ignores(path, is_directory),
+                ignored,
+                "{rule:?} on {path}"
+            );
+        }
+    }
+
+    #[test]
+    fn malformed_rules_are_refused() {
+        assert!(IgnoreRules::parse("a/**").is_err());
+        assert!(IgnoreRules::parse("[a").is_err());
+    }
+}

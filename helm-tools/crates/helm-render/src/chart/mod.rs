@@ -1,0 +1,256 @@
+//! Charts, loaded into memory from an archive or a directory.
+
+mod archive;
+mod directory;
+mod error;
+mod ignore;
+mod limits;
+mod metadata;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use go_template::{Str, Table};
+
+pub use self::error::LoadError;
+use self::limits::{MAX_NESTING, Usage};
+pub use self::metadata::{Dependency, Maintainer, Metadata};
+use crate::values::{self, Schema};
+
+/// How many times its size in memory a file takes once it has been parsed.
+const PARSED_TEMPLATE_FACTOR: usize = 8;
+const PARSED_VALUES_FACTOR: usize = 3;
+const PARSED_SCHEMA_FACTOR: usize = 10;
+
+/// One file of a chart.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct File {
+    /// The path from the chart's directory, with forward slashes.
+    pub name: String,
+    /// The content, without a UTF-8 byte-order mark.
+    pub data: Str,
+}
+
+impl File {
+    /// A file of the given name and content.
+    pub fn new(name: impl Into<String>, data: impl Into<Str>) -> Self {
+        let data = data.into();
+        let data = data.share(data.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&data));
+        Self {
+            name: name.into(),
+            data,
+        }
+    }
+}
+
+/// A chart with its subcharts. Only the metadata is parsed on loading; values, schema and
+/// templates are parsed when first needed, and then kept.
+#[derive(Debug)]
+pub struct Chart {
+    metadata: Metadata,
+    metadata_weight: usize,
+    files: Vec<File>,
+    subcharts: Vec<Arc<Chart>>,
+    values: OnceLock<(Arc<Table>, usize)>,
+    schema: OnceLock<Option<Schema>>,
+    extension: OnceLock<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Chart {
+    /// Loads a gzipped tar archive, as `helm package` writes it.
+    pub fn from_archive(archive: &[u8]) -> Result<Self, LoadError> {
+        Self::load(|usage| archive::read(archive, usage))
+    }
+
+    /// Loads a chart directory, obeying its .helmignore, or an archive file. With a `root`, `path`
+    /// and every symbolic link that is followed must resolve inside that directory.
+    pub fn from_path(path: &Path, root: Option<&Path>) -> Result<Self, LoadError> {
+        Self::load(|usage| directory::read(path, root, usage))
+    }
+
+    /// Loads a chart from its files, those of its subcharts under `charts/`.
+    pub fn from_files(files: impl IntoIterator<Item = File>) -> Result<Self, LoadError> {
+        Self::load(|_| Ok(files.into_iter().collect()))
+    }
+
+    /// What Chart.yaml says.
+    pub fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    /// Every file of this chart but those of its subcharts, in the order of its source.
+    pub fn raw_files(&self) -> &[File] {
+        &self.files
+    }
+
+    /// One of [`Chart::raw_files`].
+    pub fn file(&self, name: &str) -> Option<&File> {
+        self.files.iter().rfind(|file| file.name == name)
+    }
+
+    /// The files under `templates/`.
+    pub fn templates(&self) -> impl Iterator<Item = &File> {
+        self.files
+            .iter()
+            .filter(|file| file.name.starts_with("templates/"))
+    }
+
+    /// The files that templates see as `.Files`.
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        self.files.iter().filter(|file| match file.name.as_str() {
+            "Chart.yaml" | "Chart.lock" | "values.yaml" | "values.schema.json" => false,
+            "requirements.yaml" | "requirements.lock" => self.metadata.api_version == "v1",
+            name => !name.starts_with("templates/"),
+        })
+    }
+
+    /// The manifests under `crds/`.
+    pub fn crds(&self) -> impl Iterator<Item = &File> {
+        self.files.iter().filter(|file| {
+            let extension = file
+                .name
+                .rsplit_once('.')
+                .map_or("", |(_, extension)| extension);
+            file.name.starts_with("crds/")
+                && ["yaml", "yml", "json"]
+                    .iter()
+                    .any(|known| extension.eq_ignore_ascii_case(known))
+        })
+    }
+
+    /// The charts under `charts/`, declared or not, in the order of their file names.
+    pub fn subcharts(&self) -> &[Arc<Chart>] {
+        &self.subcharts
+    }
+
+    /// The subchart whose values lie under `key`, which is its alias or else its name.
+    pub fn subchart(&self, key: &str) -> Option<&Arc<Chart>> {
+        let declared = self
+            .metadata
+            .dependencies
+            .iter()
+            .find(|dependency| dependency.key() == key);
+        let mut bundled = self.subcharts.iter();
+        let by_declaration =
+            declared.and_then(|d| bundled.clone().find(|chart| d.is_met_by(&chart.metadata)));
+        by_declaration.or_else(|| bundled.find(|chart| chart.metadata.name == key))
+    }
+
+    /// What values.yaml holds.
+    pub fn values(&self) -> Result<&Arc<Table>, LoadError> {
+        Ok(&self.weighed_values()?.0)
+    }
+
+    /// An estimate of the memory that the chart and its subcharts hold once they have been rendered.
+    pub fn retained_bytes(&self) -> usize {
+        let own = self.files.iter().map(|file| {
+            let parsed = match file.name.as_str() {
+                "values.yaml" | "Chart.yaml" => PARSED_VALUES_FACTOR,
+                "values.schema.json" => PARSED_SCHEMA_FACTOR,
+                name if name.starts_with("templates/") => PARSED_TEMPLATE_FACTOR,
+                _ => 0,
+            };
+            2 * size_of::<File>() + file.name.len() + file.data.len() * (1 + parsed)
+        });
+        let subcharts = self.subcharts.iter().map(|chart| chart.retained_bytes());
+        size_of::<Self>() + own.chain(subcharts).sum::<usize>()
+    }
+
+    /// The renderer's own data about this chart, made by `make` on the first call. There is room
+    /// for one type; any other is made anew each time.
+    pub fn extension<T: Any + Send + Sync>(&self, make: impl Fn() -> T) -> Arc<T> {
+        let kept = self.extension.get_or_init(|| Arc::new(make()));
+        Arc::clone(kept)
+            .downcast()
+            .unwrap_or_else(|_| Arc::new(make()))
+    }
+
+    /// About how many bytes the metadata takes.
+    pub(crate) fn metadata_weight(&self) -> usize {
+        self.metadata_weight
+    }
+
+    /// The values, and about how many bytes they take.
+    pub(crate) fn weighed_values(&self) -> Result<&(Arc<Table>, usize), LoadError> {
+        if let Some(values) = self.values.get() {
+            return Ok(values);
+        }
+        let text = self.file("values.yaml").map_or(&[][..], |file| &file.data);
+        let (table, weight) = values::read_file(text).map_err(metadata::in_file("values.yaml"))?;
+        Ok(self.values.get_or_init(|| (Arc::new(table), weight)))
+    }
+
+    pub(crate) fn schema(&self) -> Option<&Schema> {
+        let parse = || {
+            self.file("values.schema.json")
+                .map(|file| Schema::new(&file.data))
+        };
+        self.schema.get_or_init(parse).as_ref()
+    }
+
+    fn load(
+        read: impl FnOnce(&mut Usage) -> Result<Vec<File>, LoadError>,
+    ) -> Result<Self, LoadError> {
+        let mut usage = Usage::default();
+        let chart = Self::assemble(read(&mut usage)?, &mut usage, 0)?;
+        match chart.metadata.api_version.as_str() {
+            "v1" | "v2" => Ok(chart),
+            other => Err(LoadError::Invalid(format!(
+                "chart apiVersion {other:?} is not v1 or v2"
+            ))),
+        }
+    }
+
+    fn assemble(all: Vec<File>, usage: &mut Usage, depth: usize) -> Result<Self, LoadError> {
+        if depth > MAX_NESTING {
+            return Err(LoadError::TooDeep);
+        }
+        let mut files = Vec::new();
+        let mut bundles = BTreeMap::<String, Vec<File>>::new();
+        for file in all {
+            match file
+                .name
+                .strip_prefix("charts/")
+                .filter(|path| !path.ends_with(".prov"))
+            {
+                None => files.push(file),
+                Some(path) if path.starts_with(['_', '.']) => {}
+                Some(path) => {
+                    let (entry, name) = path.split_once('/').unwrap_or((path, ""));
+                    let file = File {
+                        name: name.to_owned(),
+                        data: file.data,
+                    };
+                    bundles.entry(entry.to_owned()).or_default().push(file);
+                }
+            }
+        }
+        let (metadata, metadata_weight) = Metadata::load(&files)?;
+        usage.add_bytes(metadata_weight as u64)?;
+        let subcharts = bundles.into_iter().map(|(name, files)| {
+            let files = match files.first() {
+                Some(file) if name.ends_with(".tgz") => archive::read(&file.data, usage),
+                _ => Ok(files),
+            };
+            files
+                .and_then(|files| Self::assemble(files, usage, depth + 1))
+                .map(Arc::new)
+                .map_err(|source| LoadError::Subchart {
+                    name,
+                    parent: metadata.name.clone(),
+                    source: source.into(),
+                })
+        });
+        Ok(Self {
+            subcharts: subcharts.collect::<Result<_, _>>()?,
+            metadata,
+            metadata_weight,
+            files,
+            values: OnceLock::new(),
+            schema: OnceLock::new(),
+            extension: OnceLock::new(),
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! `import-values`: defaults that a chart takes over from its subcharts.
+
+use go_template::{Budget, Data, Map, Result, Table, Value, fmt};
+
+use super::coalesce::{Nulls, fill};
+use super::dependencies::Ledger;
+use super::{Instance, ValuesError, copy, freeze, lookup};
+
+impl Instance {
+    /// Makes the defaults of this chart include those of its subcharts, and what it imports from
+    /// them. The user's values play no part, and the chart's own defaults win over imported ones.
+    pub(super) fn import(&mut self, ledger: &Ledger<'_>) -> Result<(), ValuesError> {
+        let budget = ledger.budget;
+        for subchart in &mut self.subcharts {
+            subchart.import(ledger)?;
+        }
+        if !self.metadata.lists_dependencies {
+            return Ok(());
+        }
+        let mut values = Map::default();
+        self.coalesce(&values, Nulls::Keep, budget)?;
+        let imported = Map::default();
+        for dependency in &mut self.metadata.dependencies {
+            let mut spelt_out = Vec::new();
+            for entry in &dependency.import_values {
+                let Some((child, parent)) = paths(entry, budget)? else {
+                    continue;
+                };
+                if let Some(Value::Map(found)) =
+                    lookup(&values, &format!("{}.{child}", dependency.name))
+                {
+                    let found = nest(&parent, found, budget)?;
+                    spread_nulls(&imported, &found, budget)?;
+                    fill(&imported, &found, Nulls::Keep, budget)?;
+                }
+                let entry = [
+                    ("child".into(), child.into()),
+                    ("parent".into(), parent.into()),
+                ];
+                spelt_out.push(Table::from(entry).into());
+            }
+            dependency.import_values = spelt_out;
+        }
+        if !imported.is_empty() {
+            values = copy(&values, budget)?;
+            fill(&values, &imported, Nulls::Keep, budget)?;
+        }
+        let defaults = freeze(values, budget)?;
+        if !imported.is_empty() {
+            // One map can be imported to many places, and then the next chart up can do the same.
+            ledger.hold_table(&defaults)?;
+        }
+        self.defaults = defaults;
+        Ok(())
+    }
+}
+
+/// Where an entry reads in the subchart, and where it writes in the parent.
+fn paths(entry: &Data, budget: &Budget) -> Result<Option<(String, String)>> {
+    let field = |name| {
+        let text = fmt::to_string(
+            budget,
+            &entry.get(name).map(Value::from).unwrap_or_default(),
+        );
+        text.map(|text| text.text().into_owned())
+    };
+    Ok(match entry {
+        Data::String(export) => Some((format!("exports.{export}"), ".".to_owned())),
+        Data::Map(_) => Some((field("child")?, field("parent")?)),
+        _ => None,
+    })
+}
+
+/// `map`, placed at a dotted path.
+fn nest(path: &str, map: Map, budget: &Budget) -> Result<Map> {
+    if path == "." {
+        return Ok(map);
+    }
+    path.rsplit('.').try_fold(map, |inner, key| {
+        budget.steps(1)?;
+        Ok([(key, inner)].into_iter().collect())
+    })
+}
+
+/// In Helm, a null that one import brought also lands in the subchart of each later import that
+/// shares its place.
+fn spread_nulls(earlier: &Map, later: &Map, budget: &Budget) -> Result<()> {
+    budget.steps(earlier.len())?;
+    for (key, value) in earlier.to_vec() {
+        match (value, later.peek(&key)) {
+            (Value::Nil, _) => later.insert(key, Value::Nil)?,
+            (Value::Map(earlier), Some(Value::Map(later))) => {
+                budget.nest(|| spread_nulls(&earlier, &later, budget))?;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! A chart's values: where they come from, how they combine, and which subcharts they switch on.
+
+mod coalesce;
+mod dependencies;
+mod imports;
+mod path;
+mod schema;
+mod set;
+mod user;
+
+use std::sync::Arc;
+
+use go_template::{Budget, CycleGuard, Data, Map, Table, Value};
+
+use self::coalesce::Nulls;
+use self::dependencies::Ledger;
+pub use self::dependencies::{Instance, check_dependencies};
+pub use self::path::{Step, ValuePath};
+pub(crate) use self::schema::Schema;
+pub use self::schema::{SchemaReport, Violation, check_schema};
+pub(crate) use self::user::read_file;
+pub use self::user::{UserValues, expand_dotted_keys, from_json};
+use crate::chart::{Chart, LoadError};
+use crate::yaml;
+
+/// Why values cannot be read or combined. A message may quote them.
+#[derive(Debug, thiserror::Error)]
+pub enum ValuesError {
+    /// A values file of the user's is faulty.
+    #[error(transparent)]
+    Yaml(#[from] yaml::Error),
+    /// An argument of `--set` or its kin is faulty.
+    #[error("failed parsing {flag} data: {problem}")]
+    Set {
+        /// The flag.
+        flag: &'static str,
+        /// What is wrong with its argument.
+        problem: String,
+    },
+    /// A chart's own values.yaml is faulty.
+    #[error("chart {chart}: {source}")]
+    Defaults {
+        /// The chart's name.
+        chart: String,
+        /// What is wrong with the file.
+        source: LoadError,
+    },
+    /// Something other than a map stands under the name of a subchart.
+    #[error("type mismatch on {0}: the values of a subchart must be a map")]
+    NotAMap(ValuePath),
+    /// Dependencies are declared, but not bundled.
+    #[error(
+        "found in Chart.yaml, but missing in charts/ directory: {}; run `helm dependency build`",
+        .0.join(", ")
+    )]
+    MissingDependencies(Vec<String>),
+    /// The budget ran out.
+    #[error("combining values {0}")]
+    Limit(#[from] go_template::Error),
+}
+
+/// A chart's values with everything applied, and the subcharts that they leave enabled.
+#[derive(Debug)]
+pub struct Resolved {
+    /// The chart.
+    pub root: Instance,
+    /// Its `.Values`. Those of each subchart lie under the subchart's name.
+    pub values: Arc<Table>,
+}
+
+/// Combines `user` with the defaults of `chart` and its subcharts, as `helm template` does.
+pub fn resolve(chart: &Arc<Chart>, user: &Table, budget: &Budget) -> Result<Resolved, ValuesError> {
+    // Maps are shared while they are combined, and imports can tie them into a loop.
+    let _cycles = CycleGuard::default();
+    let user = Arc::new(user.clone());
+    let ledger = Ledger::new(budget);
+    let mut root = Instance::new(chart, &ledger)?;
+    root.select(&Map::over(user.clone(), None), "", &ledger)?;
+    root.import(&ledger)?;
+    let values = Map::over(user, None);
+    root.coalesce(&values, Nulls::Erase, budget)?;
+    Ok(Resolved {
+        root,
+        values: freeze(values, budget)?,
+    })
+}
+
+fn freeze(map: Map, budget: &Budget) -> go_template::Result<Arc<Table>> {
+    match Value::Map(map).to_data(budget)? {
+        Data::Map(table) => Ok(table),
+        _ => Ok(Arc::default()),
+    }
+}
+
+fn copy(map: &Map, budget: &Budget) -> go_template::Result<Map> {
+    Ok(Value::Map(map.clone())
+        .deep_copy(budget)?
+        .as_map()
+        .cloned()
+        .unwrap_or_default())
+}
+
+/// The value at a dotted path.
+fn lookup(values: &Map, path: &str) -> Option<Value> {
+    let start = Value::Map(values.clone());
+    path.split('.')
+        .try_fold(start, |value, key| value.as_map()?.peek(&key.into()))
+}

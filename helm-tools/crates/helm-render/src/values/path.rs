@@ -1,0 +1,55 @@
+//! The way from the top of the values to one of them.
+
+use std::fmt::{self, Write as _};
+
+use go_template::Str;
+
+/// One step of a [`ValuePath`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Step {
+    /// Into a map.
+    Key(Str),
+    /// Into a list.
+    Index(usize),
+}
+
+/// A place in the values. It prints as `--set` takes it: `a.b[0].c`, with `\.` for a dot in a key.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ValuePath(pub Vec<Step>);
+
+impl ValuePath {
+    /// This path, continued into a map.
+    #[must_use]
+    pub fn key(&self, key: impl Into<Str>) -> Self {
+        self.then(Step::Key(key.into()))
+    }
+
+    /// This path, continued by `step`.
+    #[must_use]
+    pub fn then(&self, step: Step) -> Self {
+        Self(self.0.iter().cloned().chain([step]).collect())
+    }
+}
+
+impl fmt::Display for ValuePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Index(index) => write!(f, "[{index}]")?,
+                Step::Key(key) => {
+                    if position > 0 {
+                        f.write_char('.')?;
+                    }
+                    f.write_str(&key.text().replace('.', r"\."))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl serde::Serialize for ValuePath {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,239 @@
+//! Checks values against the values.schema.json of a chart and of its subcharts.
+
+mod formats;
+mod fuel;
+mod prepare;
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use go_template::{Data, Table};
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
+use serde_json::Value as Json;
+
+use super::{Instance, Resolved, Step, ValuePath};
+
+/// A message may list all that an `enum` allows, or quote a long value.
+const MAX_MESSAGE_CHARS: usize = 400;
+
+/// What the schemas say of a release's values.
+#[derive(Clone, Debug, Default)]
+pub struct SchemaReport {
+    /// Each makes Helm refuse the release.
+    pub violations: Vec<Violation>,
+    /// The `$ref`s that Helm would download. They were taken to accept anything.
+    pub remote_references: Vec<String>,
+}
+
+/// A value that breaks a schema, or a schema that cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Violation {
+    /// Where the value is, from the top of the release's values.
+    pub path: ValuePath,
+    /// The chart whose schema it is.
+    pub chart: String,
+    /// What is wrong. It may quote the value.
+    pub message: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: at '{}': {}", self.chart, self.path, self.message)
+    }
+}
+
+/// Checks the values of the chart and of each enabled subchart against its schema.
+pub fn check_schema(resolved: &Resolved) -> SchemaReport {
+    let mut report = SchemaReport::default();
+    let allowance = fuel::Allowance::default();
+    check(
+        &resolved.root,
+        &resolved.values,
+        &ValuePath::default(),
+        &allowance,
+        &mut report,
+    );
+    report.violations.sort();
+    report.violations.dedup();
+    report.remote_references.sort();
+    report.remote_references.dedup();
+    report
+}
+
+fn check(
+    instance: &Instance,
+    values: &Table,
+    path: &ValuePath,
+    allowance: &fuel::Allowance,
+    report: &mut SchemaReport,
+) {
+    if let Some(schema) = instance.chart.schema() {
+        let findings = schema.compiled().and_then(|compiled| {
+            report
+                .remote_references
+                .extend(compiled.remote_references.iter().cloned());
+            compiled.findings(&to_json(values), path, allowance)
+        });
+        let findings = findings.unwrap_or_else(|problem| {
+            vec![(
+                path.clone(),
+                format!("values.schema.json cannot be used: {problem}"),
+            )]
+        });
+        report
+            .violations
+            .extend(findings.into_iter().map(|(path, message)| Violation {
+                path,
+                chart: instance.name().to_owned(),
+                message: shorten(message),
+            }));
+    }
+    for subchart in &instance.subcharts {
+        if let Some(Data::Map(values)) = values.get(subchart.name().as_bytes()) {
+            check(
+                subchart,
+                values,
+                &path.key(subchart.name()),
+                allowance,
+                report,
+            );
+        }
+    }
+}
+
+/// A values.schema.json, parsed and compiled when first needed.
+#[derive(Debug)]
+pub(crate) struct Schema {
+    text: go_template::Str,
+    document: OnceLock<Option<Json>>,
+    compiled: OnceLock<Result<Compiled, String>>,
+}
+
+impl Schema {
+    pub(crate) fn new(text: &go_template::Str) -> Self {
+        Self {
+            text: text.clone(),
+            document: OnceLock::new(),
+            compiled: OnceLock::new(),
+        }
+    }
+
+    /// The schema as written, if it is JSON.
+    pub(crate) fn document(&self) -> Option<&Json> {
+        self.document
+            .get_or_init(|| serde_json::from_slice(&self.text).ok())
+            .as_ref()
+    }
+
+    fn compiled(&self) -> Result<&Compiled, String> {
+        let compile = || {
+            let document = serde_json::from_str(&self.text.text()).map_err(|e| e.to_string())?;
+            fuel::with_deep_stack(|| prepare::compile(document))
+        };
+        self.compiled
+            .get_or_init(compile)
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+}
+
+#[derive(Debug)]
+struct Compiled {
+    validator: Validator,
+    remote_references: Vec<String>,
+}
+
+impl Compiled {
+    fn findings(
+        &self,
+        values: &Json,
+        base: &ValuePath,
+        allowance: &fuel::Allowance,
+    ) -> Result<Vec<(ValuePath, String)>, String> {
+        if allowance.to_decide(|| self.validator.is_valid(values))? {
+            return Ok(Vec::new());
+        }
+        allowance.to_explain(|| {
+            let mut findings = Vec::new();
+            for error in self.validator.iter_errors(values) {
+                let path = locate(base, values, error.instance_path().as_str());
+                match error.kind() {
+                    ValidationErrorKind::AdditionalProperties { unexpected }
+                    | ValidationErrorKind::UnevaluatedProperties { unexpected } => {
+                        let refusal =
+                            |key| (path.key(key), format!("the key {key:?} is not allowed"));
+                        findings.extend(unexpected.iter().map(refusal));
+                    }
+                    _ => findings.push((path, describe(&error))),
+                }
+            }
+            findings
+        })
+    }
+}
+
+fn describe(error: &ValidationError<'_>) -> String {
+    let message = match &**error.instance() {
+        Json::Object(_) => error.masked_with("the map").to_string(),
+        Json::Array(_) => error.masked_with("the list").to_string(),
+        _ => error.to_string(),
+    };
+    match error.kind() {
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+            let reasons: Vec<_> = context
+                .iter()
+                .filter_map(|errors| errors.first())
+                .map(describe)
+                .collect();
+            shorten(format!("no alternative fits: {}", reasons.join("; ")))
+        }
+        _ => message,
+    }
+}
+
+fn shorten(mut message: String) -> String {
+    if let Some((end, _)) = message.char_indices().nth(MAX_MESSAGE_CHARS) {
+        message.replace_range(end.., "...");
+    }
+    message
+}
+
+/// The path that a JSON pointer into `values` stands for.
+fn locate(base: &ValuePath, values: &Json, pointer: &str) -> ValuePath {
+    let (mut path, mut here) = (base.clone(), values);
+    for part in pointer.split('/').skip(1) {
+        let key = part.replace("~1", "/").replace("~0", "~");
+        match key.parse::<usize>() {
+            Ok(index) if here.is_array() => {
+                here = &here[index];
+                path.0.push(Step::Index(index));
+            }
+            _ => {
+                here = &here[&key];
+                path.0.push(Step::Key(key.into()));
+            }
+        }
+    }
+    path
+}
+
+fn to_json(table: &Table) -> Json {
+    fn convert(data: &Data) -> Json {
+        match data {
+            Data::Null => Json::Null,
+            Data::Bool(truth) => Json::Bool(*truth),
+            Data::Int(int) => (*int).into(),
+            // Every number in a values file is a float, and Helm takes a whole one for an integer.
+            Data::Float(float) if (*float as i64) as f64 == *float => (*float as i64).into(),
+            Data::Float(float) => (*float).into(),
+            Data::String(text) => text.text().into(),
+            Data::List(items) => items.iter().map(convert).collect(),
+            Data::Map(table) => to_json(table),
+        }
+    }
+    table
+        .iter()
+        .map(|(key, data)| (key.text(), convert(data)))
+        .collect()
+}

@@ -1,0 +1,250 @@
+//! Compiles a schema so that it means what it means to Helm, and reaches no file or network.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jsonschema::{Draft, PatternOptions, PatternSyntax, Retrieve, Uri};
+use serde_json::{Map, Value as Json};
+
+use super::{Compiled, formats, fuel};
+use crate::regexp;
+
+/// The schema of all Kubernetes types has about 3,000.
+const MAX_REFERENCES: usize = 10_000;
+/// Keywords whose value maps names to subschemas.
+const NAME_MAPS: [&str; 6] = [
+    "properties",
+    "patternProperties",
+    "definitions",
+    "$defs",
+    "dependentSchemas",
+    "dependencies",
+];
+
+pub(super) fn compile(mut schema: Json) -> Result<Compiled, String> {
+    let mut rewriter = Rewriter::default();
+    let dialect = schema.get("$schema").and_then(Json::as_str);
+    let draft = dialect.and_then(draft_named).unwrap_or(Draft::Draft202012);
+    let remote = Remote::default();
+    if let Some(dialect) = dialect.filter(|dialect| draft_named(dialect).is_none()) {
+        remote.note(dialect);
+    }
+    rewriter.collect_identifiers(&schema);
+    rewriter.subschema(&mut schema)?;
+    let validator = formats::register(jsonschema::options())
+        .with_draft(draft)
+        .with_base_uri("file:///values.schema.json")
+        .with_retriever(remote.clone())
+        .should_validate_formats(matches!(
+            draft,
+            Draft::Draft4 | Draft::Draft6 | Draft::Draft7
+        ))
+        .with_pattern_options(PatternOptions::regex().syntax(PatternSyntax::Engine))
+        .with_keyword(fuel::KEYWORD, |_, cost, _| {
+            Ok(Box::new(fuel::Visit(cost.as_u64().unwrap_or(1))))
+        })
+        .build(&schema)
+        .map_err(|error| {
+            format!(
+                "at '{}': {}",
+                error.instance_path(),
+                super::describe(&error)
+            )
+        })?;
+    Ok(Compiled {
+        validator,
+        remote_references: remote.noted(),
+    })
+}
+
+fn draft_named(url: &str) -> Option<Draft> {
+    let url = url.strip_suffix('#').unwrap_or(url);
+    let url = url
+        .strip_prefix("http://")
+        .or(url.strip_prefix("https://"))
+        .unwrap_or(url);
+    match url.strip_prefix("json-schema.org/")? {
+        "schema" | "draft/2020-12/schema" => Some(Draft::Draft202012),
+        "draft/2019-09/schema" => Some(Draft::Draft201909),
+        "draft-07/schema" => Some(Draft::Draft7),
+        "draft-06/schema" => Some(Draft::Draft6),
+        "draft-04/schema" => Some(Draft::Draft4),
+        _ => None,
+    }
+}
+
+#[derive(Default)]
+struct Rewriter {
+    /// The last path segment of each `$id`: a reference that ends otherwise leaves the document.
+    identifiers: BTreeSet<String>,
+    references: usize,
+}
+
+impl Rewriter {
+    fn collect_identifiers(&mut self, json: &Json) {
+        match json {
+            Json::Object(object) => {
+                let id = object
+                    .get("$id")
+                    .or(object.get("id"))
+                    .and_then(Json::as_str);
+                self.identifiers
+                    .extend(id.map(|id| document_name(id).to_owned()));
+                object
+                    .values()
+                    .for_each(|inner| self.collect_identifiers(inner));
+            }
+            Json::Array(items) => items
+                .iter()
+                .for_each(|inner| self.collect_identifiers(inner)),
+            _ => {}
+        }
+    }
+
+    fn is_remote(&self, schema: &Json) -> bool {
+        schema
+            .get("$ref")
+            .and_then(Json::as_str)
+            .is_some_and(|reference| {
+                let name = document_name(reference);
+                !matches!(name, "" | "values.schema.json") && !self.identifiers.contains(name)
+            })
+    }
+
+    /// Rewrites a subschema, and returns what it adds to the cost of visiting its parent.
+    /// A reference may point under any keyword, so unknown ones are treated as subschemas too.
+    fn subschema(&mut self, schema: &mut Json) -> Result<u64, String> {
+        let is_remote = self.is_remote(schema);
+        let object = match schema {
+            Json::Object(object) => object,
+            Json::Array(items) => return items.iter_mut().map(|item| self.subschema(item)).sum(),
+            _ => return Ok(1),
+        };
+        self.rewrite_keywords(object, is_remote)?;
+        let (mut cost, mut has_subschemas) = (1, false);
+        for (keyword, value) in object.iter_mut() {
+            has_subschemas |= value.is_object() || value.get(0).is_some_and(Json::is_object);
+            cost += match (keyword.as_str(), value) {
+                ("enum" | "const" | "default" | "examples", data) => self.data(data)?,
+                (keyword, Json::Object(named)) if NAME_MAPS.contains(&keyword) => named
+                    .values_mut()
+                    .map(|inner| self.subschema(inner))
+                    .sum::<Result<_, _>>()?,
+                (_, Json::String(_) | Json::Bool(_)) => 0,
+                (_, inner) => self.subschema(inner)?,
+            };
+        }
+        // Up to draft 7 a keyword beside `$ref` is ignored, and so then are the subschemas.
+        if has_subschemas
+            || object.contains_key("$dynamicRef")
+            || object.contains_key("$recursiveRef")
+        {
+            object.insert(fuel::KEYWORD.to_owned(), cost.into());
+            return Ok(1);
+        }
+        Ok(cost)
+    }
+
+    /// Plain data cannot be given a cost of its own, so it must not hold references to follow.
+    fn data(&mut self, data: &mut Json) -> Result<u64, String> {
+        match data {
+            Json::Array(items) => items.iter_mut().map(|item| self.data(item)).sum(),
+            Json::Object(object) => {
+                object.retain(|key, _| {
+                    !matches!(key.as_str(), "$ref" | "$dynamicRef" | "$recursiveRef")
+                });
+                object.values_mut().map(|item| self.data(item)).sum()
+            }
+            _ => Ok(1),
+        }
+    }
+
+    fn rewrite_keywords(
+        &mut self,
+        object: &mut Map<String, Json>,
+        is_remote: bool,
+    ) -> Result<(), String> {
+        // The draft is chosen once, and Helm does not check content.
+        object.retain(|keyword, value| {
+            !(value.is_string()
+                && matches!(
+                    &**keyword,
+                    "$schema" | "contentEncoding" | "contentMediaType"
+                ))
+        });
+        if let Some(Json::String(reference)) = object.get_mut("$ref") {
+            self.references += 1;
+            if self.references > MAX_REFERENCES {
+                return Err(format!(
+                    "it holds more than the limit of {MAX_REFERENCES} references"
+                ));
+            }
+            // What stands in for a remote document has no parts to point at.
+            if is_remote && !reference.contains("//json-schema.org/") {
+                reference.truncate(reference.find('#').unwrap_or(reference.len()));
+            }
+        }
+        // An alternative that accepts anything would make every other match one too many.
+        let alternatives = object.get("oneOf").and_then(Json::as_array);
+        if alternatives.is_some_and(|all| all.iter().any(|one| self.is_remote(one)))
+            && !object.contains_key("anyOf")
+        {
+            rename(object, "oneOf", "anyOf");
+        }
+        if object.get("pattern").is_some_and(Json::is_string) {
+            rename(object, "pattern", formats::PATTERN_KEYWORD);
+        }
+        if let Some(Json::Object(patterns)) = object.get_mut("patternProperties") {
+            for (pattern, inner) in std::mem::take(patterns) {
+                let translated = regexp::translate(&pattern).map_err(|error| error.to_string())?;
+                patterns.insert(translated.pattern, inner);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn rename(object: &mut Map<String, Json>, from: &str, to: &str) {
+    if let Some(value) = object.remove(from) {
+        object.insert(to.to_owned(), value);
+    }
+}
+
+fn document_name(uri: &str) -> &str {
+    let document = uri.split('#').next().unwrap_or(uri).trim_end_matches('/');
+    document.rsplit('/').next().unwrap_or(document)
+}
+
+/// Answers for every remote document with a schema that accepts anything, and notes its address.
+#[derive(Clone, Default)]
+struct Remote(Arc<Mutex<Vec<String>>>);
+
+impl Remote {
+    fn note(&self, address: &str) {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(address.to_owned());
+    }
+
+    fn noted(&self) -> Vec<String> {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+}
+
+impl Retrieve for Remote {
+    fn retrieve(
+        &self,
+        uri: &Uri<String>,
+    ) -> Result<Json, Box<dyn std::error::Error + Send + Sync>> {
+        // Helm looks for such a file at the root of the disk, never in the chart.
+        if !matches!(uri.scheme().as_str(), "http" | "https" | "urn") {
+            return Err("a schema cannot refer to other files".into());
+        }
+        self.note(uri.as_str());
+        Ok(Json::Object(Map::new()))
+    }
+}

@@ -1,0 +1,392 @@
+//! Builds a tree from the events of one document.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use foldhash::HashMap;
+use go_template::{Data, Str, Table};
+
+use super::fields::{mismatch, scalar_text};
+use super::{Error, Event, MAX_DEPTH, Parser, Resolved, Scalar};
+
+/// The most memory that a document may take with its aliases expanded.
+pub(crate) const MAX_WEIGHT: usize = 128 << 20;
+const NODE_WEIGHT: usize = 64;
+const MAP_WEIGHT: usize = 640;
+/// How many bytes may be read again for the sake of `\'`; see [`with_quote_escapes`].
+const MAX_REREAD_BYTES: usize = 64 << 20;
+
+/// Reads the first document of `text`. An empty text is null.
+pub fn parse(text: &[u8]) -> Result<Data, Error> {
+    Ok(read(text, Keep::Values)?.root)
+}
+
+/// Reads a document that must be a mapping, or empty.
+pub fn parse_map(text: &[u8]) -> Result<Table, Error> {
+    read(text, Keep::Values)?.into_table()
+}
+
+/// Reads a document that must be a sequence, or empty.
+pub fn parse_list(text: &[u8]) -> Result<Vec<Data>, Error> {
+    match parse(text)? {
+        Data::Null => Ok(Vec::new()),
+        Data::List(items) => Ok(Arc::unwrap_or_clone(items)),
+        other => Err(mismatch(&other, "Go value of type []interface {}")),
+    }
+}
+
+/// What to build of a document. All of it is checked in any case.
+#[derive(Clone, Copy)]
+pub(crate) enum Keep {
+    /// Everything, with every number a float.
+    Values,
+    /// These top-level keys, in any letter case, with integers kept so that they can become text.
+    Fields(&'static [&'static str]),
+}
+
+pub(crate) struct Document {
+    pub(crate) root: Data,
+    /// About how many bytes of memory it takes with its aliases expanded.
+    pub(crate) weight: usize,
+}
+
+impl Document {
+    pub(crate) fn into_table(self) -> Result<Table, Error> {
+        match self.root {
+            Data::Null => Ok(Table::new()),
+            Data::Map(table) => Ok(Arc::unwrap_or_clone(table)),
+            other => Err(mismatch(&other, "Go value of type map[string]interface {}")),
+        }
+    }
+}
+
+pub(crate) fn read(text: &[u8], keep: Keep) -> Result<Document, Error> {
+    with_quote_escapes(text, |text| {
+        let mut builder = Builder {
+            parser: Parser::new(text),
+            keep,
+            names: HashMap::default(),
+            anchors: Vec::new(),
+            size: Size::default(),
+            aliased_nodes: 0,
+            deepest: 0,
+        };
+        builder.document()
+    })
+}
+
+/// Runs `read` on `text`. Helm accepts `\'` between double quotes and the parser does not, so a
+/// scalar that fails for it is rewritten, and `read` runs again.
+pub(crate) fn with_quote_escapes<T>(
+    text: &[u8],
+    mut read: impl FnMut(&[u8]) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let mut text = Cow::Borrowed(text);
+    let mut reread = 0;
+    loop {
+        let result = read(&text);
+        let Err(Error::Syntax {
+            offset, problem, ..
+        }) = &result
+        else {
+            return result;
+        };
+        reread += text.len();
+        if problem != "found unknown escape character" || reread > MAX_REREAD_BYTES {
+            return result;
+        }
+        let mark = if text.starts_with("\u{feff}".as_bytes()) {
+            3
+        } else {
+            0
+        };
+        match drop_quote_escapes(&text, mark + offset + 1) {
+            Some(repaired) => text = Cow::Owned(repaired),
+            None => return result,
+        }
+    }
+}
+
+/// `text` without the backslash of each `\'` from `start` to the closing quote, if there is any.
+fn drop_quote_escapes(text: &[u8], start: usize) -> Option<Vec<u8>> {
+    let (head, mut rest) = text.split_at_checked(start)?;
+    let mut repaired = head.to_vec();
+    loop {
+        let (kept, used) = match rest {
+            [] | [b'"', ..] => break,
+            [b'\\', b'\'', ..] => (&rest[1..2], 2),
+            [b'\\', _, ..] => (&rest[..2], 2),
+            _ => (&rest[..1], 1),
+        };
+        repaired.extend_from_slice(kept);
+        rest = &rest[used..];
+    }
+    repaired.extend_from_slice(rest);
+    (repaired.len() < text.len()).then_some(repaired)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    weight: usize,
+}
+
+struct Anchored {
+    data: Data,
+    size: Size,
+    height: usize,
+}
+
+struct Builder<'a> {
+    parser: Parser<'a>,
+    keep: Keep,
+    names: HashMap<String, usize>,
+    /// A slot stays empty while its node is being read.
+    anchors: Vec<Option<Anchored>>,
+    size: Size,
+    aliased_nodes: usize,
+    /// The greatest depth inside the node that is being read, aliases included.
+    deepest: usize,
+}
+
+enum Node {
+    Data(Data),
+    MergeKey,
+    /// The end of the enclosing collection.
+    End,
+}
+
+impl Builder<'_> {
+    fn document(&mut self) -> Result<Document, Error> {
+        let mut root = Data::Null;
+        if self.parser.next_event()? == Event::DocumentStart {
+            root = self.value(true, 0)?.unwrap_or_default();
+            self.parser.next_event()?;
+        }
+        Ok(Document {
+            root,
+            weight: self.size.weight,
+        })
+    }
+
+    /// Reads a node. Unless it is `wanted`, only its kind is right: strings and collections
+    /// come back empty, which saves allocating them.
+    fn node(&mut self, wanted: bool, depth: usize) -> Result<Node, Error> {
+        let before = self.size;
+        let (anchor, scalar, is_mapping) = match self.parser.next_event()? {
+            Event::Scalar(scalar) if scalar.is_merge_key() && scalar.anchor.is_none() => {
+                return Ok(Node::MergeKey);
+            }
+            Event::Scalar(scalar) => {
+                let data = scalar_data(&scalar, wanted || scalar.anchor.is_some())?;
+                (scalar.anchor, Some(data), false)
+            }
+            Event::MappingStart { anchor } => (anchor, None, true),
+            Event::SequenceStart { anchor } => (anchor, None, false),
+            Event::Alias(name) => {
+                let name = name.to_owned();
+                return self.alias(&name, depth).map(Node::Data);
+            }
+            _ => return Ok(Node::End),
+        };
+        let slot = anchor.map(|name| {
+            self.names.insert(name.to_owned(), self.anchors.len());
+            self.anchors.push(None);
+            self.anchors.len() - 1
+        });
+        let wanted = wanted || slot.is_some();
+        let outer_deepest = std::mem::replace(&mut self.deepest, depth);
+        let data = match scalar {
+            Some(data) => data,
+            None if is_mapping => self.mapping(wanted, depth + 1)?,
+            None => self.sequence(wanted, depth + 1)?,
+        };
+        self.grow(Size {
+            nodes: 1,
+            weight: if wanted { own_weight(&data) } else { 0 },
+        })?;
+        if let Some(slot) = slot {
+            let size = Size {
+                nodes: self.size.nodes - before.nodes,
+                weight: self.size.weight - before.weight,
+            };
+            let height = self.deepest - depth;
+            self.anchors[slot] = Some(Anchored {
+                data: data.clone(),
+                size,
+                height,
+            });
+            self.grow(Size {
+                nodes: 0,
+                weight: 2 * NODE_WEIGHT,
+            })?;
+        }
+        self.deepest = self.deepest.max(outer_deepest);
+        Ok(Node::Data(data))
+    }
+
+    /// Reads a node that is not a key.
+    fn value(&mut self, wanted: bool, depth: usize) -> Result<Option<Data>, Error> {
+        Ok(Some(match self.node(wanted, depth)? {
+            Node::End => return Ok(None),
+            Node::MergeKey => "<<".into(),
+            Node::Data(Data::Int(int)) if matches!(self.keep, Keep::Values) => (int as f64).into(),
+            Node::Data(Data::Float(float)) if !float.is_finite() => {
+                let name = if float.is_nan() {
+                    "NaN"
+                } else if float > 0.0 {
+                    "+Inf"
+                } else {
+                    "-Inf"
+                };
+                return Err(Error::Content(format!("json: unsupported value: {name}")));
+            }
+            Node::Data(data) => data,
+        }))
+    }
+
+    fn sequence(&mut self, wanted: bool, depth: usize) -> Result<Data, Error> {
+        let mut items = Vec::new();
+        while let Some(item) = self.value(wanted, depth)? {
+            if wanted {
+                items.push(item);
+            }
+        }
+        items.shrink_to_fit();
+        Ok(items.into())
+    }
+
+    fn mapping(&mut self, wanted: bool, depth: usize) -> Result<Data, Error> {
+        // An anchored root could only be repeated inside itself, so the choice of keys is safe.
+        let chosen = |keep: Keep, key: &Str| match keep {
+            Keep::Fields(names) if depth == 1 => names
+                .iter()
+                .any(|name| name.as_bytes().eq_ignore_ascii_case(key)),
+            _ => wanted,
+        };
+        let mut table = Table::new();
+        loop {
+            match self.node(wanted, depth)? {
+                Node::End => return Ok(table.into()),
+                Node::MergeKey => merge(&mut table, &self.value(true, depth)?.unwrap_or_default())?,
+                Node::Data(key) => {
+                    let Some(key) = scalar_text(&key) else {
+                        return Err(self.bad_key(&key));
+                    };
+                    let wanted = chosen(self.keep, &key);
+                    if let Some(value) = self.value(wanted, depth)?
+                        && wanted
+                    {
+                        table.insert(key, value);
+                    }
+                }
+            }
+        }
+    }
+
+    #[cold]
+    fn bad_key(&self, key: &Data) -> Error {
+        let line = self.parser.span().0.line + 1;
+        let kind = if *key == Data::Null {
+            "null"
+        } else {
+            "a collection"
+        };
+        Error::Content(format!("yaml: line {line}: invalid map key: {kind}"))
+    }
+
+    fn alias(&mut self, name: &str, depth: usize) -> Result<Data, Error> {
+        let fail = |problem: String| Err(Error::Content(format!("yaml: {problem}")));
+        let Some(&slot) = self.names.get(name) else {
+            return fail(format!("unknown anchor '{name}' referenced"));
+        };
+        let Some(Anchored { data, size, height }) = &self.anchors[slot] else {
+            return fail(format!("anchor '{name}' value contains itself"));
+        };
+        let (data, size) = (data.clone(), *size);
+        self.deepest = self.deepest.max(depth + height);
+        if self.deepest > MAX_DEPTH {
+            return Err(Error::TooDeep);
+        }
+        self.aliased_nodes += size.nodes;
+        self.grow(Size {
+            nodes: size.nodes + 1,
+            ..size
+        })?;
+        if is_excessive(self.aliased_nodes, self.size.nodes) {
+            return fail("document contains excessive aliasing, over Helm's limit".to_owned());
+        }
+        Ok(data)
+    }
+
+    fn grow(&mut self, by: Size) -> Result<(), Error> {
+        self.size.nodes += by.nodes;
+        self.size.weight += by.weight;
+        if self.size.weight > MAX_WEIGHT {
+            Err(Error::TooLarge)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Helm's limit on the share of nodes that come from aliases: 99% of a small document, falling
+/// to 10% of a very large one.
+fn is_excessive(aliased: usize, total: usize) -> bool {
+    let largeness = ((total as f64 - 400_000.0) / 3_600_000.0).clamp(0.0, 1.0);
+    total > 1000 && aliased as f64 > total as f64 * (0.99 - 0.89 * largeness)
+}
+
+fn own_weight(data: &Data) -> usize {
+    match data {
+        Data::String(text) => NODE_WEIGHT + text.len(),
+        Data::Map(table) if !table.is_empty() => MAP_WEIGHT,
+        _ => NODE_WEIGHT,
+    }
+}
+
+fn scalar_data(scalar: &Scalar<'_>, wanted: bool) -> Result<Data, Error> {
+    Ok(match scalar.resolve()? {
+        Resolved::Null => Data::Null,
+        Resolved::Bool(truth) => truth.into(),
+        Resolved::Int(int) => i64::try_from(int).map_or(Data::Float(int as f64), Data::Int),
+        Resolved::Float(float) => float.into(),
+        Resolved::Text if wanted => scalar.text.into(),
+        Resolved::Text => Str::new().into(),
+        Resolved::Binary(bytes) => repair_utf8(&bytes).as_ref().into(),
+    })
+}
+
+/// `bytes` as JSON carries them: each byte that is not UTF-8 becomes U+FFFD.
+pub(super) fn repair_utf8(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = bytes.to_str() {
+        return Cow::Borrowed(text);
+    }
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER));
+    }
+    Cow::Owned(text)
+}
+
+/// Applies `<<: source`. Unlike in the specification, it overrides the keys written before it.
+fn merge(table: &mut Table, source: &Data) -> Result<(), Error> {
+    for source in source
+        .as_list()
+        .unwrap_or(std::slice::from_ref(source))
+        .iter()
+        .rev()
+    {
+        let source = source.as_map().ok_or_else(|| {
+            Error::Content("yaml: map merge requires map or sequence of maps as the value".into())
+        })?;
+        table.extend(
+            source
+                .iter()
+                .map(|(key, value)| (key.clone(), value.clone())),
+        );
+    }
+    Ok(())
+}
