@@ -53,24 +53,28 @@ impl Rule {
         }
         let positive = line.strip_prefix('!').unwrap_or(line);
         let pattern = positive.strip_suffix('/').unwrap_or(positive);
-        // Go's patterns have no alternatives, and negate a class with `^` only.
-        let escaped = pattern
-            .replace('{', r"\{")
-            .replace('}', r"\}")
-            .replace("[!", "[/!");
-        let glob = GlobBuilder::new(escaped.strip_prefix('/').unwrap_or(&escaped))
-            .literal_separator(true)
-            .backslash_escape(true)
-            .build();
         Ok(Self {
-            pattern: glob
-                .and_then(|glob| GlobSet::new([glob]))
-                .map_err(|e| e.kind().to_string())?,
+            pattern: go_glob(pattern.strip_prefix('/').unwrap_or(pattern))?,
             anchored: pattern.contains('/'),
             directories_only: positive.ends_with('/'),
             negated: line.starts_with('!'),
         })
     }
+}
+
+/// A pattern of Go's `filepath.Match`, which has no alternatives and negates a class with `^` only.
+pub(crate) fn go_glob(pattern: &str) -> Result<GlobSet, String> {
+    let escaped = pattern
+        .replace('{', r"\{")
+        .replace('}', r"\}")
+        .replace("[!", "[/!")
+        .replace("**", "*");
+    let glob = GlobBuilder::new(&escaped)
+        .literal_separator(true)
+        .backslash_escape(true)
+        .build();
+    glob.and_then(|glob| GlobSet::new([glob]))
+        .map_err(|error| error.kind().to_string())
 }
 
 #[cfg(test)]

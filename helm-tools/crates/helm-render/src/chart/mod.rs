@@ -15,6 +15,7 @@ use std::sync::{Arc, OnceLock};
 use go_template::{Str, Table};
 
 pub use self::error::LoadError;
+pub(crate) use self::ignore::go_glob;
 use self::limits::{MAX_NESTING, Usage};
 pub use self::metadata::{Dependency, Maintainer, Metadata};
 use crate::values::{self, Schema};

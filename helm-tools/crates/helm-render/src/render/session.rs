@@ -1,17 +1,39 @@
 //! What the functions of one render share.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
-use go_template::Context;
+use foldhash::HashMap;
+use go_template::{Context, ReadLog, Str, Template};
+
+use super::{Options, Problem, ProblemKind};
+
+/// A chart that fails in a loop is reported this many times, and no more.
+const MAX_WARNINGS: usize = 200;
+const MAX_WARNING_BYTES: usize = 4096;
 
 /// The state of one render.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Session {
     lenient: bool,
     random: Cell<bool>,
+    warnings: RefCell<Vec<Problem>>,
+    pub(super) reads: Option<ReadLog>,
+    /// The texts that `tpl` has parsed.
+    pub(super) parsed: RefCell<HashMap<Str, Rc<Template>>>,
+    /// How many times each name is being included right now.
+    pub(super) including: RefCell<HashMap<Str, usize>>,
 }
 
 impl Session {
+    pub(super) fn new(options: &Options) -> Self {
+        Self {
+            lenient: options.lenient,
+            reads: options.track_reads.then(ReadLog::default),
+            ..Self::default()
+        }
+    }
+
     /// The session of the render that calls a function.
     ///
     /// # Panics
@@ -28,5 +50,54 @@ impl Session {
     /// Records that the output will differ from one render to the next.
     pub fn note_random(&self) {
         self.random.set(true);
+    }
+
+    pub(super) fn is_random(&self) -> bool {
+        self.random.get()
+    }
+
+    pub(super) fn is_lenient(&self) -> bool {
+        self.lenient
+    }
+
+    /// Keeps `problem` as a warning if the render may go on from it, and else fails with it.
+    pub(super) fn report(&self, mut problem: Problem) -> Result<(), Problem> {
+        if matches!(problem.kind, ProblemKind::Limit(_)) || (problem.is_refusal() && !self.lenient)
+        {
+            return Err(problem);
+        }
+        if problem.message.len() > MAX_WARNING_BYTES {
+            problem.message = format!(
+                "{}...",
+                &problem.message[..problem.message.floor_char_boundary(MAX_WARNING_BYTES)]
+            );
+        }
+        let mut warnings = self.warnings.borrow_mut();
+        if warnings.len() >= MAX_WARNINGS {
+            problem = Problem::new(
+                problem.kind,
+                format_args!("more than {MAX_WARNINGS} problems; the rest are left out"),
+            );
+        }
+        let same = |earlier: &Problem| {
+            earlier.message == problem.message
+                && earlier.path == problem.path
+                && earlier.kind == problem.kind
+        };
+        if !warnings.iter().any(same) {
+            warnings.push(problem);
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_warnings(&self) -> Vec<Problem> {
+        self.warnings.take()
+    }
+
+    /// The path of the value that the templates asked for last, if reads are tracked.
+    pub(super) fn latest_read(&self) -> Option<String> {
+        let keys = self.reads.as_ref()?.latest();
+        let keys: Vec<_> = keys.iter().map(Str::text).collect();
+        (!keys.is_empty()).then(|| keys.join("."))
     }
 }

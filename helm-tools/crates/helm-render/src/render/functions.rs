@@ -1,0 +1,123 @@
+//! The functions that need the render itself, or that would reach outside it.
+
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use bstr::ByteSlice;
+use go_template::{Context, Error, ErrorKind, Functions, Limit, Map, Result, Str, Template, Value};
+
+use super::{Problem, ProblemKind, Session};
+
+/// The name that errors give to a text passed to `tpl`.
+pub(super) const TPL_SOURCE: &str = "<tpl>";
+/// How many times Helm lets one name be included inside itself.
+const MAX_INCLUDE_RECURSION: usize = 1001;
+/// `tpl` forgets its parses when it has this many.
+const MAX_PARSED: usize = 1024;
+/// What finding a warning's line and comparing it with the others may cost.
+const WARNING_STEPS: usize = 10_000;
+
+/// Every function that a chart's templates can name, beyond those of the language.
+pub static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
+    let mut functions = Functions::default();
+    crate::functions::register(&mut functions);
+    functions
+        .add("include", include)
+        .add("tpl", tpl)
+        .add("required", required)
+        .add("fail", |cx: &Context<'_>, message: Str| {
+            raise(cx, &message, None)
+        })
+        .add(
+            "lookup",
+            |_version: Str, _kind: Str, _namespace: Str, _name: Str| Map::default(),
+        )
+        .add("getHostByName", |_name: Str| Str::new());
+    functions
+});
+
+fn include(cx: &Context<'_>, name: Str, data: Value) -> Result<Str> {
+    let including = &Session::of(cx).including;
+    {
+        let mut including = including.borrow_mut();
+        let running = including.entry(name.clone()).or_default();
+        if *running >= MAX_INCLUDE_RECURSION {
+            let message = format!(
+                "exceeded the depth limit of {MAX_INCLUDE_RECURSION} nested includes of {name:?}"
+            );
+            return Err(Error::of_kind(ErrorKind::Limit(Limit::Depth), message));
+        }
+        *running += 1;
+    }
+    let text = cx.execute(&name, data);
+    including
+        .borrow_mut()
+        .entry(name)
+        .and_modify(|running| *running -= 1);
+    text
+}
+
+fn tpl(cx: &Context<'_>, text: Str, data: Value) -> Result<Str> {
+    if !text.contains_str("{{") {
+        return Ok(without_no_value(text));
+    }
+    let parsed = &Session::of(cx).parsed;
+    let known = parsed.borrow().get(&text).cloned();
+    let template = match known {
+        Some(template) => template,
+        None => {
+            let template = Rc::new(Template::parse(
+                TPL_SOURCE,
+                text.clone(),
+                &FUNCTIONS,
+                cx.budget(),
+            )?);
+            let mut parsed = parsed.borrow_mut();
+            if parsed.len() == MAX_PARSED {
+                parsed.clear();
+            }
+            parsed.insert(text, template.clone());
+            template
+        }
+    };
+    cx.execute_parsed(TPL_SOURCE, &template, data)
+        .map(without_no_value)
+}
+
+/// Helm erases Go's mark for a missing value from finished text, wherever it came from.
+pub(super) fn without_no_value(text: Str) -> Str {
+    const MARK: &[u8] = b"<no value>";
+    let marked = memchr::memchr_iter(b'<', &text).any(|at| text[at..].starts_with(MARK));
+    if marked {
+        text.replace(MARK, "").into()
+    } else {
+        text
+    }
+}
+
+fn required(cx: &Context<'_>, message: Str, value: Value) -> Result<Value> {
+    if value.is_nil() || value.as_string().is_some_and(|text| text.is_empty()) {
+        return raise(cx, &message, Session::of(cx).latest_read());
+    }
+    Ok(value)
+}
+
+/// Stops the render with the chart's own message; a lenient render notes it and gets "".
+fn raise(cx: &Context<'_>, message: &Str, path: Option<String>) -> Result<Value> {
+    let session = Session::of(cx);
+    if session.is_lenient() {
+        cx.budget().steps(WARNING_STEPS)?;
+        let chain = cx.location().into_iter().collect();
+        if session
+            .report(Problem {
+                path,
+                chain,
+                ..Problem::new(ProblemKind::Raised, message)
+            })
+            .is_ok()
+        {
+            return Ok(Str::new().into());
+        }
+    }
+    Err(Error::of_kind(ErrorKind::Raised, message))
+}

@@ -1,0 +1,139 @@
+//! Cuts rendered files into manifests, and puts those in Helm's order.
+
+use bstr::ByteSlice;
+use go_template::{Budget, Str};
+
+use super::{Problem, ProblemKind, Session};
+use crate::yaml;
+
+const HOOK_ANNOTATION: &str = "helm.sh/hook";
+const HOOK_EVENTS: [&str; 8] = [
+    "pre-install",
+    "post-install",
+    "pre-delete",
+    "post-delete",
+    "pre-upgrade",
+    "post-upgrade",
+    "pre-rollback",
+    "post-rollback",
+];
+const TEST_EVENTS: [&str; 2] = ["test", "test-success"];
+
+/// The kinds that Helm installs first, in order. Others follow alphabetically.
+const INSTALL_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange \
+    PodSecurityPolicy PodDisruptionBudget ServiceAccount Secret SecretList ConfigMap StorageClass \
+    PersistentVolume PersistentVolumeClaim CustomResourceDefinition ClusterRole ClusterRoleList \
+    ClusterRoleBinding ClusterRoleBindingList Role RoleList RoleBinding RoleBindingList Service \
+    DaemonSet Pod ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet \
+    Job CronJob IngressClass Ingress APIService MutatingWebhookConfiguration \
+    ValidatingWebhookConfiguration";
+
+/// What checking a document costs beside its length.
+const STEPS_PER_DOCUMENT: usize = 50;
+/// Reading a byte of YAML costs this many times a plain pass over it.
+const YAML_COST: usize = 8;
+
+/// One rendered YAML document, or one file from `crds/`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Manifest {
+    /// The file that it came from, such as `parent/charts/child/templates/service.yaml`.
+    pub source: String,
+    /// The text as Helm prints it.
+    pub content: Str,
+    /// Its `kind`; empty if it has none, and for a file from `crds/`.
+    pub kind: String,
+    /// Its `metadata.name`; empty likewise.
+    pub name: String,
+    /// Whether it is a hook or a test, which Helm prints last.
+    pub hook: bool,
+    /// Whether it is a test.
+    pub test: bool,
+}
+
+/// The manifests in the rendered `files`, by kind, then by file, with hooks last.
+pub(super) fn collect(
+    mut files: Vec<(&str, Str)>,
+    budget: &Budget,
+    session: &Session,
+) -> Result<Vec<Manifest>, Problem> {
+    files.sort_by_key(|(source, _)| *source);
+    let mut manifests = Vec::new();
+    let mut size = 0;
+    for (source, text) in &files {
+        for document in documents(text) {
+            size += 2 * size_of::<Manifest>() + source.len();
+            budget.reserve(size)?;
+            budget.steps(STEPS_PER_DOCUMENT)?;
+            budget.scan(document.len() * YAML_COST)?;
+            match read(source, text.share(document)) {
+                Ok(manifest) => manifests.push(manifest),
+                Err(problem) => session.report(problem)?,
+            }
+        }
+    }
+    let order: Vec<_> = INSTALL_ORDER.split(' ').collect();
+    manifests.sort_by_cached_key(|manifest| {
+        let rank = order
+            .iter()
+            .position(|kind| *kind == manifest.kind)
+            .ok_or_else(|| manifest.kind.clone());
+        (manifest.hook, rank)
+    });
+    Ok(manifests)
+}
+
+fn read(source: &str, content: Str) -> Result<Manifest, Problem> {
+    let head = yaml::manifest_head(&content).map_err(|error| {
+        Problem::new(
+            ProblemKind::Manifest,
+            format_args!("YAML parse error on {source}: {error}"),
+        )
+    })?;
+    let mut manifest = Manifest {
+        source: source.to_owned(),
+        content,
+        kind: head.kind,
+        name: head.name,
+        ..Manifest::default()
+    };
+    for event in head
+        .annotations
+        .get(HOOK_ANNOTATION)
+        .into_iter()
+        .flat_map(|events| events.split(','))
+    {
+        let event = event.trim().to_lowercase();
+        let test = TEST_EVENTS.contains(&event.as_str());
+        if !test && !HOOK_EVENTS.contains(&event.as_str()) {
+            let message = format!(
+                "{source}: a {} is left out, because Helm knows no hook {event:?}",
+                manifest.kind
+            );
+            return Err(Problem::new(ProblemKind::Notice, message));
+        }
+        manifest.hook = true;
+        manifest.test |= test;
+    }
+    Ok(manifest)
+}
+
+/// The documents in `text` that are not blank. As in Helm, any line that starts with `---` parts
+/// them, unless it directly follows such a line, and only the last keeps its trailing space.
+pub(super) fn documents(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let text = text.trim_start_with(char::is_whitespace);
+    let mut rest = Some(
+        text.strip_prefix(b"---")
+            .map_or(text, <[u8]>::trim_ascii_start),
+    );
+    let parts = std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let Some((part, after)) = text.split_once_str("\n---") else {
+            return Some(text);
+        };
+        rest = Some(after.trim_ascii_start());
+        Some(part.trim_ascii_end())
+    });
+    parts
+        .map(|part| part.trim_start_with(char::is_whitespace))
+        .filter(|part| !part.is_empty())
+}

@@ -1,0 +1,104 @@
+//! `.Files`: a map from a file's path to its bytes.
+
+use base64::Engine;
+use bstr::ByteSlice;
+use go_template::{CollectionType, Context, Data, Function, List, Map, Result, Str, Table, Value};
+
+use super::glob::Glob;
+use crate::chart::Chart;
+use crate::yaml;
+
+const TYPE: CollectionType = CollectionType {
+    name: "engine.files",
+    element: "[]uint8",
+    method,
+};
+
+pub(super) fn of(chart: &Chart) -> Map {
+    chart
+        .files()
+        .map(|file| (&file.name, Value::bytes(file.data.clone())))
+        .collect::<Map>()
+        .with_type(&TYPE)
+}
+
+fn method(name: &str) -> Option<Function> {
+    Some(match name {
+        "Get" => {
+            Function::new(|files: Value, name: Str| content(&files, &name).unwrap_or_default())
+        }
+        "GetBytes" => Function::new(|files: Value, name: Str| {
+            Value::bytes(content(&files, &name).unwrap_or_default())
+        }),
+        "Lines" => Function::new(lines),
+        "Glob" => Function::new(glob),
+        "AsConfig" => {
+            Function::new(|cx: &Context<'_>, files: Value| by_base_name(cx, &files, Str::clone))
+        }
+        "AsSecrets" => Function::new(|cx: &Context<'_>, files: Value| {
+            by_base_name(cx, &files, |data| {
+                base64::prelude::BASE64_STANDARD.encode(data).into()
+            })
+        }),
+        _ => return None,
+    })
+}
+
+fn content(files: &Value, name: &Str) -> Option<Str> {
+    match files.as_map()?.get(name)? {
+        Value::Bytes(data) => Some((*data).clone()),
+        _ => None,
+    }
+}
+
+fn entries(files: &Value) -> Vec<(Str, Value)> {
+    files.as_map().map(Map::to_vec).unwrap_or_default()
+}
+
+fn lines(cx: &Context<'_>, files: Value, name: Str) -> Result<List> {
+    let Some(data) = content(&files, &name) else {
+        return Ok(List::new(&List::STRINGS, Vec::new()));
+    };
+    if data.is_empty() {
+        return Err(
+            format!("{name} is empty, and Helm cannot list the lines of an empty file").into(),
+        );
+    }
+    cx.budget().scan(data.len())?;
+    cx.budget()
+        .reserve(memchr::memchr_iter(b'\n', &data).count() * size_of::<Value>())?;
+    let text = data.strip_suffix(b"\n").unwrap_or(&data);
+    Ok(List::strings(
+        text.split_str("\n").map(|line| data.share(line)),
+    ))
+}
+
+fn glob(cx: &Context<'_>, files: Value, pattern: Str) -> Result<Map> {
+    let mut entries = entries(&files);
+    if !entries.is_empty() {
+        let glob = Glob::new(&pattern.text())?;
+        cx.budget().scan(
+            entries
+                .iter()
+                .map(|(name, _)| name.len() * pattern.len())
+                .sum(),
+        )?;
+        entries.retain(|(name, _)| glob.matches(name));
+    }
+    Ok(entries.into_iter().collect::<Map>().with_type(&TYPE))
+}
+
+/// The files as a YAML map from each one's base name.
+fn by_base_name(cx: &Context<'_>, files: &Value, encode: fn(&Str) -> Str) -> Result<Vec<u8>> {
+    let mut table = Table::new();
+    for (name, data) in entries(files) {
+        if let Value::Bytes(data) = data {
+            cx.budget().scan(data.len())?;
+            table.insert(
+                name.rsplit_str("/").next().unwrap_or(&name).into(),
+                Data::String(encode(&data)),
+            );
+        }
+    }
+    yaml::to_yaml(cx.budget(), &table.into())
+}

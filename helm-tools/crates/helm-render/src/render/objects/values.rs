@@ -1,0 +1,63 @@
+//! Helm's type for `.Values`, `.Template` and the dot itself, with the methods that it has.
+
+use go_template::{CollectionType, Context, Error, Function, Map, Result, Str, Value};
+
+use crate::yaml;
+
+pub(super) const TYPE: CollectionType = CollectionType {
+    name: "common.Values",
+    element: CollectionType::ANY_ELEMENT,
+    method,
+};
+
+fn method(name: &str) -> Option<Function> {
+    Some(match name {
+        "AsMap" => Function::new(|values: Map| {
+            if values.is_empty() {
+                Map::default()
+            } else {
+                values
+            }
+        }),
+        "YAML" => Function::new(|cx: &Context<'_>, values: Value| -> Result<Vec<u8>> {
+            let mut text = yaml::to_yaml(cx.budget(), &values.to_data(cx.budget())?)?;
+            text.push(b'\n');
+            Ok(text)
+        }),
+        "Table" => Function::new(|values: Map, path: Str| -> Result<Map> {
+            let table = table(&values, &path, Map::get)
+                .ok_or_else(|| format!("{path:?} is not a table"))?;
+            Ok(table.with_type(&TYPE))
+        }),
+        "PathValue" => Function::new(path_value),
+        "Encode" => Function::new(|_: Map, _writer: Value| {
+            Result::<Value>::Err("there is no writer".into())
+        }),
+        _ => return None,
+    })
+}
+
+/// The map at a dotted `path`.
+pub(super) fn table(
+    values: &Map,
+    path: &[u8],
+    get: fn(&Map, &Str) -> Option<Value>,
+) -> Option<Map> {
+    path.split(|&byte| byte == b'.')
+        .try_fold(values.clone(), |table, key| {
+            get(&table, &key.into())?
+                .as_map()
+                .filter(|map| map.go_type().holds_any())
+                .cloned()
+        })
+}
+
+fn path_value(values: Map, path: Str) -> Result<Value> {
+    let value = match memchr::memrchr(b'.', &path) {
+        Some(dot) => table(&values, &path[..dot], Map::get)
+            .and_then(|parent| parent.get(&path[dot + 1..].into())),
+        None => values.get(&path),
+    };
+    let value = value.filter(|value| !path.is_empty() && value.type_name() != Map::ANY.name);
+    value.ok_or_else(|| Error::new(format_args!("{path:?} is not a value")))
+}
