@@ -1,1 +1,23 @@
 //! An MCP server that tells an agent the truth about a Helm chart, with no Helm installed.
+
+mod cli;
+mod error;
+mod repository;
+mod settings;
+mod telemetry;
+mod tools;
+mod workers;
+
+pub use self::cli::run;
+use self::error::HelmError;
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: 64,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

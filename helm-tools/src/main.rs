@@ -1,3 +1,8 @@
 //! The `helm-tools` command.
 
-fn main() {}
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    helm_tools::run()
+}

@@ -1,0 +1,81 @@
+//! The command line: the runtime's, with this program's flags and subcommands.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+use mcp_runtime::{CommandLine, Launch, Purpose, ServerBuilder};
+
+use crate::repository::Repositories;
+use crate::settings::{Audience, Settings};
+use crate::tools::{Helm, INSTRUCTIONS, Pager, SMALLEST_PAGE};
+
+const EXAMPLES: &str = "\
+Examples:
+  helm-tools                       # serve one MCP client on standard input and output
+  helm-tools -mode=http            # serve http://127.0.0.1:8012/mcp
+  helm-tools call                  # list the tools
+  helm-tools call TOOL --help      # show a tool's parameters
+  helm-tools call get_chart_images repository_url=https://charts.example.com chart_name=app
+  helm-tools template my-release ./chart -f values.yaml
+
+A flag takes one dash or two, and `=` or a space before its value.";
+
+#[derive(Parser)]
+#[command(version, about, after_help = EXAMPLES)]
+struct Flags {
+    /// Send a longer tool result in pages; 0 turns paging off
+    #[arg(long, value_name = "BYTES", default_value_t = 64 << 10, value_parser = page_size)]
+    max_result_bytes: usize,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+fn page_size(text: &str) -> Result<usize, String> {
+    let bytes = text
+        .parse()
+        .ok()
+        .filter(|bytes| *bytes == 0 || *bytes >= SMALLEST_PAGE);
+    bytes.ok_or_else(|| format!("give 0, or a number of bytes from {SMALLEST_PAGE} up"))
+}
+
+/// Does what the process's arguments say.
+pub fn run() -> ExitCode {
+    let command_line = CommandLine::parse(Flags::command().next_help_heading(None));
+    match tokio::runtime::Runtime::new() {
+        Ok(runtime) => {
+            let code = runtime.block_on(command_line.run(mcp_runtime::server!(), configure));
+            // A name lookup that its caller gave up on must not hold up the exit.
+            runtime.shutdown_background();
+            code
+        }
+        Err(error) => {
+            eprintln!("error: cannot start threads: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn configure(server: ServerBuilder, launch: &Launch<'_>) -> anyhow::Result<ServerBuilder> {
+    let Flags {
+        max_result_bytes,
+        settings,
+    } = Flags::from_arg_matches(launch.matches())?;
+    let (audience, page_size) = match launch.purpose() {
+        Purpose::Call => (Audience::CommandLine, 0),
+        _ if launch.is_shared() => (
+            Audience::Shared {
+                trusted: launch.is_authenticated() || launch.allows_unauthenticated(),
+            },
+            max_result_bytes,
+        ),
+        _ => (Audience::Local, max_result_bytes),
+    };
+    let meter = mcp_runtime::telemetry::Telemetry::default().meter();
+    let helm = Helm::new(
+        Repositories::new(&settings, audience)?,
+        Pager::new(page_size),
+        &meter,
+    );
+    Ok(server.instructions(INSTRUCTIONS).state(helm))
+}

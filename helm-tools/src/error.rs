@@ -1,0 +1,80 @@
+//! The ways in which a tool can fail.
+
+use std::fmt::Display;
+
+use mcp_runtime::ErrorType;
+use url::Url;
+
+use crate::repository::shown;
+use crate::settings::ByteLimit;
+
+/// A variant's name is its `error.type`. No message holds a secret or an upstream body.
+#[derive(Clone, Debug, thiserror::Error, ErrorType)]
+#[error("{0}")]
+#[error_type(telemetry_message = Self::without_values)]
+pub(crate) enum HelmError {
+    InvalidArguments(String),
+    InvalidRepositoryUrl(String),
+    NotARepository(String),
+    ChartNotFound(String),
+    VersionNotFound(String),
+    /// A file that should be there is not.
+    NotFound(String),
+    NotAChart(String),
+    InvalidChart(String),
+    LocalChartRefused(String),
+    AddressRefused(String),
+    Unauthorized(String),
+    RateLimited(String),
+    Tls(String),
+    Unreachable(String),
+    UpstreamTimeout(String),
+    /// An unexpected status, or a reply that breaks the protocol.
+    BadReply(String),
+    DigestMismatch(String),
+    TooLarge(String),
+    Overloaded(String),
+    /// The message may quote the caller's values.
+    InvalidValues(String),
+    /// The message may quote the caller's values; the second text, a label and a place, does not.
+    RenderFailed(String, String),
+}
+
+impl HelmError {
+    pub(crate) fn invalid_url(problem: &str) -> Self {
+        Self::InvalidRepositoryUrl(format!("repository_url {problem}"))
+    }
+
+    pub(crate) fn invalid_chart(origin: &str, problem: impl Display) -> Self {
+        Self::InvalidChart(format!("{origin} is not a valid chart: {problem}"))
+    }
+
+    pub(crate) fn too_large(url: &Url, ByteLimit { bytes, variable }: ByteLimit) -> Self {
+        Self::TooLarge(format!(
+            "{} goes over the limit of {bytes} bytes; to allow more, raise {variable}",
+            shown(url)
+        ))
+    }
+
+    /// What spans and logs may say.
+    fn without_values(&self) -> Option<String> {
+        match self {
+            Self::InvalidArguments(_) | Self::InvalidValues(_) => None,
+            Self::RenderFailed(_, place) => Some(place.clone()),
+            _ => Some(self.to_string()),
+        }
+    }
+
+    /// The message, where a caller or a chart can make it as long as they like.
+    pub(crate) fn unbounded_message(&mut self) -> Option<&mut String> {
+        match self {
+            Self::InvalidArguments(message)
+            | Self::ChartNotFound(message)
+            | Self::VersionNotFound(message)
+            | Self::InvalidChart(message)
+            | Self::InvalidValues(message)
+            | Self::RenderFailed(message, _) => Some(message),
+            _ => None,
+        }
+    }
+}

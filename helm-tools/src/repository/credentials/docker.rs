@@ -1,0 +1,235 @@
+//! Docker's `config.json` and its credential helpers.
+//!
+//! Sources are tried in Helm's order: `credHelpers`, else `credsStore`, then `auths`.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use base64::Engine;
+use serde::Deserialize;
+use tokio::io::AsyncWriteExt;
+
+use super::{Login, Secret};
+use crate::settings::read_text;
+
+const HELPER_TIMEOUT: Duration = Duration::from_secs(10);
+const DOCKER_HUB_KEY: &str = "https://index.docker.io/v1/";
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct DockerConfig {
+    auths: BTreeMap<String, StoredLogin>,
+    cred_helpers: BTreeMap<String, String>,
+    creds_store: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredLogin {
+    auth: String,
+    username: String,
+    password: String,
+    identitytoken: String,
+    registrytoken: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct HelperReply {
+    #[serde(default)]
+    username: String,
+    secret: String,
+}
+
+/// Where Docker itself keeps its configuration.
+pub(super) fn default_path() -> Option<PathBuf> {
+    let named = std::env::var_os("DOCKER_CONFIG")
+        .filter(|dir| !dir.is_empty())
+        .map(PathBuf::from);
+    Some(
+        named
+            .or_else(|| Some(std::env::home_dir()?.join(".docker")))?
+            .join("config.json"),
+    )
+}
+
+/// The host that serves the registry which a key or a reference names.
+pub(crate) fn registry_host(key: &str) -> &str {
+    let address = key.split_once("://").map_or(key, |(_, rest)| rest);
+    match address.split('/').next().unwrap_or(address) {
+        "docker.io" | "index.docker.io" => "registry-1.docker.io",
+        host => host,
+    }
+}
+
+impl DockerConfig {
+    pub(super) fn read(path: &Path) -> io::Result<Self> {
+        // serde's own message may quote a secret.
+        serde_json::from_str(&read_text(path)?).map_err(|error| {
+            io::Error::other(format!(
+                "not a Docker config.json (line {}, column {})",
+                error.line(),
+                error.column()
+            ))
+        })
+    }
+
+    pub(super) fn hosts(&self) -> impl Iterator<Item = &str> {
+        self.auths
+            .keys()
+            .chain(self.cred_helpers.keys())
+            .map(|key| registry_host(key))
+    }
+
+    /// The helper programs that this file relies on.
+    pub(super) fn helpers(&self) -> Vec<String> {
+        let names = self.creds_store.iter().chain(self.cred_helpers.values());
+        names
+            .filter(|name| !name.is_empty())
+            .map(|name| helper_program(name))
+            .collect()
+    }
+
+    /// The login for `host`. A helper that fails is passed over, and `notes` says why.
+    pub(super) async fn login(&self, host: &str, notes: &mut Vec<String>) -> Option<Login> {
+        let helper = entry(&self.cred_helpers, host).filter(|name| !name.is_empty());
+        if let Some(name) = helper
+            .or(self.creds_store.as_ref())
+            .filter(|name| !name.is_empty())
+        {
+            let program = helper_program(name);
+            let server = if host == registry_host(DOCKER_HUB_KEY) {
+                DOCKER_HUB_KEY
+            } else {
+                host
+            };
+            let reply = tokio::time::timeout(HELPER_TIMEOUT, ask_helper(&program, server)).await;
+            match reply.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into())) {
+                Ok(Some(login)) => return Some(login),
+                Ok(None) => notes.push(format!("{program} has no entry")),
+                Err(error) => {
+                    tracing::warn!(helper = program, %error, "a credential helper failed");
+                    notes.push(format!("{program} failed: {error}"));
+                }
+            }
+        }
+        entry(&self.auths, host)?.login()
+    }
+}
+
+fn helper_program(name: &str) -> String {
+    format!("docker-credential-{name}")
+}
+
+fn entry<'a, T>(map: &'a BTreeMap<String, T>, host: &str) -> Option<&'a T> {
+    let spelt_otherwise = || {
+        map.iter()
+            .find(|(key, _)| registry_host(key).eq_ignore_ascii_case(host))
+    };
+    map.get(host)
+        .or_else(|| spelt_otherwise().map(|(_, value)| value))
+}
+
+impl StoredLogin {
+    fn login(&self) -> Option<Login> {
+        if !self.registrytoken.is_empty() {
+            return Some(Login::AccessToken(Secret(self.registrytoken.clone())));
+        }
+        if !self.identitytoken.is_empty() {
+            return Some(Login::IdentityToken(Secret(self.identitytoken.clone())));
+        }
+        if self.auth.is_empty() {
+            return (!self.password.is_empty())
+                .then(|| Login::password(&self.username, &self.password));
+        }
+        // Go's decoder skips line breaks, which `base64` puts into long values.
+        let auth = self.auth.replace(['\r', '\n', '='], "");
+        let pair =
+            String::from_utf8(base64::prelude::BASE64_STANDARD_NO_PAD.decode(auth).ok()?).ok()?;
+        pair.split_once(':')
+            .map(|(user, password)| Login::password(user, password))
+    }
+}
+
+/// Errors never quote the helper's output, which may hold a secret.
+async fn ask_helper(program: &str, server: &str) -> io::Result<Option<Login>> {
+    let mut child = tokio::process::Command::new(program)
+        .arg("get")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .kill_on_drop(true)
+        .spawn()?;
+    if let Some(mut stdin) = child.stdin.take() {
+        // A helper may answer without reading; its exit status tells.
+        let _ = stdin.write_all(server.as_bytes()).await;
+    }
+    let output = child.wait_with_output().await?;
+    if output.stdout.starts_with(b"credentials not found") {
+        return Ok(None);
+    }
+    if !output.status.success() {
+        return Err(io::Error::other(output.status.to_string()));
+    }
+    let reply: HelperReply = serde_json::from_slice(&output.stdout)
+        .map_err(|_| io::Error::other("its reply is not a credential"))?;
+    Ok(match reply.username.as_str() {
+        _ if reply.secret.is_empty() => None,
+        "<token>" => Some(Login::IdentityToken(Secret(reply.secret))),
+        user => Some(Login::password(user, &reply.secret)),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn login(config: &str, host: &str) -> (Option<Login>, Vec<String>) {
+        let config: DockerConfig = serde_json::from_str(config).unwrap();
+        let mut notes = Vec::new();
+        (config.login(host, &mut notes).await, notes)
+    }
+
+    #[tokio::test]
+    async fn reads_each_form_of_entry() {
+        let config = r#"{"auths": {
+            "https://index.docker.io/v1/": {"auth": "aHViOmE6Yg=="},
+            "plain.test:5000": {"username": "u", "password": "p"},
+            "https://identity.test": {"auth": "MDAwOg==", "identitytoken": "refresh"},
+            "empty.test": {}
+        }}"#;
+        for (host, expected) in [
+            ("registry-1.docker.io", Some(Login::password("hub", "a:b"))),
+            ("plain.test:5000", Some(Login::password("u", "p"))),
+            ("plain.test", None),
+            (
+                "identity.test",
+                Some(Login::IdentityToken(Secret("refresh".into()))),
+            ),
+            ("empty.test", None),
+        ] {
+            assert_eq!(login(config, host).await.0, expected, "{host}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_missing_helper_is_noted_and_passed_over() {
+        let config = r#"{"credsStore": "absent-store", "credHelpers": {"a.test": "absent-helper"},
+                         "auths": {"a.test": {"auth": "dTpw"}}}"#;
+        let (found, notes) = login(config, "a.test").await;
+        assert_eq!(found, Some(Login::password("u", "p")));
+        assert!(
+            notes[0].starts_with("docker-credential-absent-helper failed"),
+            "{notes:?}"
+        );
+        let (found, notes) = login(config, "b.test").await;
+        assert_eq!(found, None);
+        assert!(
+            notes[0].starts_with("docker-credential-absent-store failed"),
+            "{notes:?}"
+        );
+    }
+}

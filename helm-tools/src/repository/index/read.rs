@@ -1,0 +1,396 @@
+//! Reads `index.yaml`, in YAML or JSON, one entry at a time.
+
+use std::fmt;
+use std::io::{self, BufRead, BufReader, Read};
+use std::marker::PhantomData;
+
+use helm_render::version::Version;
+use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use super::yaml::Stream;
+use super::{Index, Row};
+
+/// The largest public indexes have about 50,000.
+const MAX_ENTRIES: usize = 1_000_000;
+const MAX_WARNINGS: usize = 10;
+
+/// Says where an index is wrong, but never quotes it.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadError {
+    #[error("it is neither YAML nor JSON{}", at_line(*line))]
+    Syntax { line: usize },
+    #[error("it does not have the shape of an index{}", at_line(*line))]
+    Shape { line: usize },
+    #[error("it has no apiVersion")]
+    NoApiVersion,
+    #[error("{0}")]
+    Limit(String),
+    #[error("{0}")]
+    Io(#[from] io::Error),
+}
+
+fn at_line(line: usize) -> String {
+    if line == 0 {
+        String::new()
+    } else {
+        format!(" (line {line})")
+    }
+}
+
+impl de::Error for ReadError {
+    fn custom<T: fmt::Display>(_: T) -> Self {
+        Self::Shape { line: 0 }
+    }
+}
+
+/// Reads an index. Entries that Helm would skip are skipped, with a warning that names `repository`.
+pub(crate) fn read(source: impl Read, repository: &str) -> Result<Index, ReadError> {
+    let mut source = BufReader::with_capacity(64 << 10, source);
+    let mut reader = IndexReader {
+        repository,
+        ..IndexReader::default()
+    };
+    let outcome = if source.fill_buf()?.trim_ascii_start().starts_with(b"{") {
+        serde_json::Deserializer::from_reader(source)
+            .deserialize_any(Document(&mut reader))
+            .map_err(|error| match error.classify() {
+                serde_json::error::Category::Io => ReadError::Io(error.into()),
+                serde_json::error::Category::Data => ReadError::Shape { line: error.line() },
+                _ => ReadError::Syntax { line: error.line() },
+            })
+    } else {
+        let mut stream = Stream::new(source)?;
+        stream
+            .deserialize_any(Document(&mut reader))
+            .map_err(|error| match error {
+                ReadError::Shape { .. } => ReadError::Shape {
+                    line: stream.line(),
+                },
+                error => error,
+            })
+    };
+    if reader.full {
+        return Err(ReadError::Limit(format!(
+            "it is past the limit of {MAX_ENTRIES} chart versions or 4 GiB"
+        )));
+    }
+    if !outcome? {
+        return Err(ReadError::NoApiVersion);
+    }
+    if reader.skipped > MAX_WARNINGS {
+        tracing::warn!(
+            repository,
+            count = reader.skipped,
+            "skipped invalid index entries"
+        );
+    }
+    reader.index.finish();
+    Ok(reader.index)
+}
+
+#[derive(Default)]
+struct IndexReader<'a> {
+    repository: &'a str,
+    index: Index,
+    entries: usize,
+    skipped: usize,
+    full: bool,
+}
+
+impl IndexReader<'_> {
+    /// Adds an entry to the rows of its chart. Returns false when the index can take no more.
+    fn add(&mut self, chart: &str, entry: Option<Entry>, rows: &mut Vec<(Version, Row)>) -> bool {
+        self.entries += 1;
+        let entry = entry.map(Entry::merged).unwrap_or_default();
+        match entry.validate() {
+            Ok(version) => match self.row(&entry, rows.last().map(|(_, row)| row)) {
+                Some(row) => rows.push((version, row)),
+                None => self.full = true,
+            },
+            Err(reason) => {
+                self.skipped += 1;
+                if self.skipped <= MAX_WARNINGS {
+                    let [chart, version] = [chart, &entry.version.0]
+                        .map(|text| &text[..text.floor_char_boundary(100)]);
+                    tracing::warn!(
+                        repository = self.repository,
+                        chart,
+                        version,
+                        reason,
+                        "skipping an invalid index entry"
+                    );
+                }
+            }
+        }
+        self.full |= self.entries > MAX_ENTRIES;
+        !self.full
+    }
+
+    fn row(&mut self, entry: &Entry, previous: Option<&Row>) -> Option<Row> {
+        Some(Row {
+            version: self.index.store(&entry.version.0, None)?,
+            url: self.index.store(&entry.urls.0, None)?,
+            digest: self.index.store(&entry.digest.0, None)?,
+            app_version: self
+                .index
+                .store(&entry.app_version.0, previous.map(|row| row.app_version))?,
+            description: self.index.store(
+                entry.description.0.trim(),
+                previous.map(|row| row.description),
+            )?,
+            created: self
+                .index
+                .store(&entry.created.0, previous.map(|row| row.created))?,
+            deprecated: matches!(
+                entry.deprecated.0.to_ascii_lowercase().as_str(),
+                "true" | "yes" | "on" | "y"
+            ),
+        })
+    }
+}
+
+/// The top level. Its value says whether there was an `apiVersion`.
+struct Document<'a, 'b>(&'a mut IndexReader<'b>);
+
+impl<'de> Visitor<'de> for Document<'_, '_> {
+    type Value = bool;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an index")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<bool, A::Error> {
+        let (mut versioned, mut listed) = (false, false);
+        while let Some(Text(key)) = map.next_key()? {
+            match key.as_str() {
+                "apiVersion" => versioned = !map.next_value::<Text>()?.0.is_empty(),
+                "entries" => listed = map.next_value_seed(Charts(self.0)).map(|()| true)?,
+                "generated" => listed = map.next_value::<IgnoredAny>().map(|_| true)?,
+                _ => map.next_value::<IgnoredAny>().map(drop)?,
+            }
+        }
+        // Any Kubernetes document has an apiVersion, and would pass for an empty repository.
+        if versioned && !listed {
+            Err(de::Error::missing_field("entries"))
+        } else {
+            Ok(versioned)
+        }
+    }
+}
+
+struct Charts<'a, 'b>(&'a mut IndexReader<'b>);
+
+impl<'de> DeserializeSeed<'de> for Charts<'_, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Charts<'_, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("charts by name")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(Text(name)) = map.next_key()? {
+            let mut rows = Vec::new();
+            map.next_value_seed(each(|entry| self.0.add(&name, entry, &mut rows)))?;
+            self.0.index.add_chart(name, rows);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Entry {
+    name: Text,
+    version: Text,
+    app_version: Text,
+    description: Text,
+    created: Text,
+    digest: Text,
+    deprecated: Text,
+    r#type: Text,
+    #[serde(deserialize_with = "first")]
+    urls: Text,
+    #[serde(rename = "maintainers", deserialize_with = "has_null")]
+    null_maintainer: bool,
+    #[serde(rename = "dependencies", deserialize_with = "has_bad_dependency")]
+    bad_dependency: bool,
+    #[serde(rename = "<<")]
+    base: Option<Box<Entry>>,
+}
+
+impl Entry {
+    fn texts(&mut self) -> [&mut Text; 9] {
+        let Self {
+            name,
+            version,
+            app_version,
+            description,
+            created,
+            digest,
+            deprecated,
+            r#type,
+            urls,
+            ..
+        } = self;
+        [
+            name,
+            version,
+            app_version,
+            description,
+            created,
+            digest,
+            deprecated,
+            r#type,
+            urls,
+        ]
+    }
+
+    fn merged(mut self) -> Self {
+        if let Some(base) = self.base.take() {
+            for (own, inherited) in self.texts().into_iter().zip(base.merged().texts()) {
+                if own.0.is_empty() {
+                    std::mem::swap(own, inherited);
+                }
+            }
+        }
+        self
+    }
+
+    fn validate(&self) -> Result<Version, &'static str> {
+        if matches!(self.name.0.as_str(), "" | "." | "..") || self.name.0.contains('/') {
+            Err("its name is missing or is a path")
+        } else if !matches!(self.r#type.0.as_str(), "" | "application" | "library") {
+            Err("its type is neither application nor library")
+        } else if self.null_maintainer || self.bad_dependency {
+            Err("a maintainer or a dependency is malformed")
+        } else {
+            Version::parse(&self.version.0).map_err(|_| "its version is not a semantic version")
+        }
+    }
+}
+
+fn first<'de, D: Deserializer<'de>>(list: D) -> Result<Text, D::Error> {
+    let mut first = None;
+    each(|item: Text| {
+        first.get_or_insert(item);
+        true
+    })
+    .deserialize(list)?;
+    Ok(first.unwrap_or_default())
+}
+
+fn any<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    list: D,
+    test: impl Fn(T) -> bool,
+) -> Result<bool, D::Error> {
+    let mut found = false;
+    each(|item| {
+        found |= test(item);
+        true
+    })
+    .deserialize(list)?;
+    Ok(found)
+}
+
+fn has_null<'de, D: Deserializer<'de>>(list: D) -> Result<bool, D::Error> {
+    any(list, |item: Option<IgnoredAny>| item.is_none())
+}
+
+fn has_bad_dependency<'de, D: Deserializer<'de>>(list: D) -> Result<bool, D::Error> {
+    #[derive(Deserialize)]
+    struct Dependency {
+        #[serde(default)]
+        alias: Text,
+    }
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    any(list, |item: Option<Dependency>| {
+        item.is_none_or(|item| !item.alias.0.chars().all(allowed))
+    })
+}
+
+/// Hands a list's items to a function, which stops the whole read by returning false.
+struct Each<T, F>(F, PhantomData<T>);
+
+fn each<T, F: FnMut(T) -> bool>(take: F) -> Each<T, F> {
+    Each(take, PhantomData)
+}
+
+impl<'de, T: Deserialize<'de>, F: FnMut(T) -> bool> DeserializeSeed<'de> for Each<T, F> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de, T: Deserialize<'de>, F: FnMut(T) -> bool> Visitor<'de> for Each<T, F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
+        while let Some(item) = list.next_element()? {
+            if !self.0(item) {
+                return Err(de::Error::custom("stopped"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Any scalar, as text; null is empty.
+#[derive(Default)]
+struct Text(String);
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Text::default())
+    }
+}
+
+impl Visitor<'_> for Text {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a scalar")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self, E> {
+        Ok(Self(text.to_owned()))
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Self, E> {
+        Ok(Self(value.to_string()))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Self, E> {
+        Ok(Self(value.to_string()))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Self, E> {
+        Ok(Self(value.to_string()))
+    }
+}

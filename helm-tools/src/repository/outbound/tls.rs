@@ -1,0 +1,192 @@
+//! TLS for upstreams. The flags' files are read at start, the system's roots on first use.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+};
+use rustls_platform_verifier::Verifier;
+
+use crate::settings::{Settings, SettingsError, read_text};
+
+pub(super) struct Tls {
+    pub(super) config: ClientConfig,
+    trust: Arc<Trust>,
+}
+
+impl Tls {
+    pub(super) fn new(settings: &Settings) -> Result<Self, SettingsError> {
+        let provider = Arc::new(aws_lc_rs::default_provider());
+        let trust = Arc::new(Trust {
+            provider: Arc::clone(&provider),
+            extra_roots: settings
+                .tls_ca
+                .as_deref()
+                .map(read_roots)
+                .transpose()?
+                .unwrap_or_default(),
+            skip_verify: settings.tls_insecure_skip_verify,
+            verifier: OnceLock::new(),
+        });
+        let builder = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(|error| SettingsError(format!("cannot set up TLS: {error}")))?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::clone(&trust) as _);
+        let mut config = match (&settings.tls_cert, &settings.tls_key) {
+            (None, None) => builder.with_no_client_auth(),
+            (Some(cert), Some(key)) => builder
+                .with_client_auth_cert(read_certificates("-tls-cert", cert)?, read_key(key)?)
+                .map_err(|error| {
+                    SettingsError::in_file(
+                        "-tls-key",
+                        key,
+                        format_args!("cannot be used with -tls-cert: {error}"),
+                    )
+                })?,
+            _ => {
+                return Err(SettingsError(
+                    "-tls-cert and -tls-key go together; give both".into(),
+                ));
+            }
+        };
+        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        Ok(Self { config, trust })
+    }
+
+    /// Loads the roots off the reactor, ahead of the handshake that would otherwise load them on it.
+    pub(super) async fn prepare(&self) {
+        if !self.trust.skip_verify && self.trust.verifier.get().is_none() {
+            let trust = Arc::clone(&self.trust);
+            // The handshake reports a failure.
+            let _ = tokio::task::spawn_blocking(move || trust.verifier().is_ok()).await;
+        }
+    }
+}
+
+fn read_certificates(
+    flag: &str,
+    path: &Path,
+) -> Result<Vec<CertificateDer<'static>>, SettingsError> {
+    let text = read_text(path).map_err(|error| SettingsError::in_file(flag, path, error))?;
+    match CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>() {
+        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+        _ => Err(SettingsError::in_file(
+            flag,
+            path,
+            "expected certificates in PEM",
+        )),
+    }
+}
+
+fn read_roots(path: &Path) -> Result<Vec<CertificateDer<'static>>, SettingsError> {
+    let roots = read_certificates("-tls-ca", path)?;
+    for root in &roots {
+        RootCertStore::empty()
+            .add(root.clone())
+            .map_err(|error| SettingsError::in_file("-tls-ca", path, error))?;
+    }
+    Ok(roots)
+}
+
+fn read_key(path: &Path) -> Result<PrivateKeyDer<'static>, SettingsError> {
+    let text = read_text(path).map_err(|error| SettingsError::in_file("-tls-key", path, error))?;
+    PrivateKeyDer::from_pem_slice(text.as_bytes()).map_err(|_| {
+        SettingsError::in_file(
+            "-tls-key",
+            path,
+            "expected an unencrypted private key in PEM",
+        )
+    })
+}
+
+#[derive(Debug)]
+struct Trust {
+    provider: Arc<CryptoProvider>,
+    extra_roots: Vec<CertificateDer<'static>>,
+    skip_verify: bool,
+    verifier: OnceLock<Result<Verifier, Error>>,
+}
+
+impl Trust {
+    fn verifier(&self) -> Result<&Verifier, Error> {
+        self.verifier
+            .get_or_init(|| {
+                Verifier::new_with_extra_roots(self.extra_roots.clone(), Arc::clone(&self.provider))
+            })
+            .as_ref()
+            .map_err(Error::clone)
+    }
+}
+
+impl ServerCertVerifier for Trust {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        if self.skip_verify {
+            return Ok(ServerCertVerified::assertion());
+        }
+        match self
+            .verifier()?
+            .verify_server_cert(certificate, intermediates, name, ocsp, now)
+        {
+            // `openssl req -x509` marks a self-signed certificate as a CA, which webpki refuses for a
+            // server, after checking its dates. Helm accepts the very certificate that it was given.
+            Err(Error::InvalidCertificate(CertificateError::Other(_)))
+                if self.extra_roots.contains(certificate) =>
+            {
+                rustls::client::verify_server_name(
+                    &ParsedCertificate::try_from(certificate)?,
+                    name,
+                )?;
+                Ok(ServerCertVerified::assertion())
+            }
+            verdict => verdict,
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(
+            message,
+            certificate,
+            signature,
+            &self.provider.signature_verification_algorithms,
+        )
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &self.provider.signature_verification_algorithms,
+        )
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.provider
+            .signature_verification_algorithms
+            .supported_schemes()
+    }
+}

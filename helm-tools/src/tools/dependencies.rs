@@ -1,0 +1,138 @@
+//! The tool that shows what a chart depends on.
+
+use helm_render::chart::Chart;
+use mcp_runtime::{Context, Json, mcp_tool};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::paging::{List, Page, Paged};
+use super::{ChartRef, Helm};
+use crate::HelmError;
+use crate::telemetry::{operation, record_count};
+
+const DEPENDENCY_COUNT: &str = "mcp_helm.helm.dependency.count";
+
+/// Charts that use one subchart under many aliases, level after level, would multiply without end.
+const MAX_LISTED: usize = 10_000;
+
+/// Returns the tree of a chart's dependencies, with their conditions and the versions that it bundles.
+#[mcp_tool(read_only, open_world)]
+async fn get_chart_dependencies(
+    helm: &Helm,
+    cx: &Context,
+    #[arg(flatten)] chart: ChartRef,
+    /// From the previous page.
+    #[arg(default = 0)]
+    offset: usize,
+) -> Result<Json<Page<Dependencies>>, HelmError> {
+    helm.on_chart(
+        cx,
+        operation!("get_chart_dependencies", DEPENDENCY_COUNT),
+        &chart,
+        |loaded| async move {
+            let mut count = 0;
+            let dependencies = dependencies_of(&loaded.chart, &mut count)?;
+            record_count(DEPENDENCY_COUNT, count);
+            helm.pager.json(
+                Dependencies {
+                    chart: loaded.name().to_owned(),
+                    version: loaded.version,
+                    dependencies,
+                },
+                offset,
+            )
+        },
+    )
+    .await
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Dependencies {
+    chart: String,
+    version: String,
+    dependencies: Vec<Dependency>,
+}
+
+impl Paged for Dependencies {
+    fn lists(&mut self) -> Vec<&mut dyn List> {
+        vec![&mut self.dependencies]
+    }
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Dependency {
+    name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    version: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    repository: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    alias: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    condition: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tags: Vec<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    bundled_version: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    dependencies: Vec<Dependency>,
+}
+
+/// The declared dependencies, then the subcharts that are bundled with no declaration, which Helm installs too.
+fn dependencies_of(chart: &Chart, count: &mut usize) -> Result<Vec<Dependency>, HelmError> {
+    let (declared, subcharts) = (&chart.metadata().dependencies, chart.subcharts());
+    let mut listed = Vec::new();
+    for declared in declared {
+        let namesakes = subcharts
+            .iter()
+            .filter(|subchart| subchart.metadata().name == declared.name);
+        let bundled = namesakes.min_by_key(|subchart| !declared.is_met_by(subchart.metadata()));
+        let dependency = Dependency {
+            name: declared.name.clone(),
+            version: declared.version.clone(),
+            repository: declared.repository.clone(),
+            alias: declared.alias.clone(),
+            condition: declared.condition.clone(),
+            tags: declared.tags.clone(),
+            ..Dependency::default()
+        };
+        listed.push(with_bundled(
+            dependency,
+            bundled.map(|chart| &**chart),
+            count,
+        )?);
+    }
+    for subchart in subcharts {
+        let name = &subchart.metadata().name;
+        if declared.iter().all(|declared| declared.name != *name) {
+            listed.push(with_bundled(
+                Dependency {
+                    name: name.clone(),
+                    ..Dependency::default()
+                },
+                Some(subchart),
+                count,
+            )?);
+        }
+    }
+    Ok(listed)
+}
+
+fn with_bundled(
+    mut dependency: Dependency,
+    bundled: Option<&Chart>,
+    count: &mut usize,
+) -> Result<Dependency, HelmError> {
+    *count += 1;
+    if *count > MAX_LISTED {
+        return Err(HelmError::TooLarge(format!(
+            "the chart's dependencies are past the limit of {MAX_LISTED}"
+        )));
+    }
+    if let Some(chart) = bundled {
+        dependency.bundled_version = chart.metadata().version.clone();
+        dependency.dependencies = dependencies_of(chart, count)?;
+    }
+    Ok(dependency)
+}
