@@ -64,10 +64,10 @@ pub(in crate::lanes) fn add(day: Day, measure: Measure, subject: &str, count: i6
     statement!(
         "INSERT INTO lane_counts (day, measure, subject, total) VALUES ($1, $2, CASE
             WHEN EXISTS (SELECT 1 FROM lane_counts WHERE day = $1 AND measure = $2 AND subject = $3) THEN $3
-            WHEN (SELECT COUNT(*) FROM lane_counts WHERE day = $1 AND measure = $2) < $4 THEN $3
-            ELSE $5 END, $6)
+            WHEN (SELECT COUNT(*) FROM lane_counts WHERE day = $1 AND measure = $2 AND subject <> $4) < $5 THEN $3
+            ELSE $4 END, $6)
          ON CONFLICT (day, measure, subject) DO UPDATE SET total = lane_counts.total + excluded.total",
-        day.0, measure.key(), subject, MAX_SUBJECTS as i64, OTHER_CLIENTS, count,
+        day.0, measure.key(), subject, OTHER_CLIENTS, MAX_SUBJECTS as i64, count,
     )
 }
 
