@@ -30,8 +30,8 @@ pub use clap;
 /// Re-exported for an [`Authenticator`].
 #[cfg(feature = "http")]
 pub use http;
-/// Re-exported so that a server can derive schemas with no dependency of its own.
-pub use {schemars, serde, serde_json};
+/// Re-exported so that a server can derive schemas and make instruments with no dependency of its own.
+pub use {opentelemetry, schemars, serde, serde_json};
 
 #[doc(hidden)]
 pub mod __private {

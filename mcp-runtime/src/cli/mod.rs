@@ -4,6 +4,7 @@ mod call;
 mod flags;
 #[cfg(feature = "http")]
 mod http;
+mod observe;
 mod signals;
 mod syntax;
 
@@ -16,6 +17,7 @@ use clap_complete::Shell;
 
 use self::call::CallArguments;
 use self::flags::{Mode, ServerFlags};
+use self::observe::ObserveFlags;
 pub use self::syntax::parse_duration;
 use crate::transport::stdio::Pipes;
 use crate::{Server, ServerBuilder};
@@ -120,6 +122,7 @@ impl CommandLine {
         {
             command = http::HttpFlags::augment_args(command);
         }
+        command = ObserveFlags::augment_args(command);
         let shell = Arg::new("shell")
             .required(true)
             .value_parser(clap::value_parser!(Shell));
@@ -131,6 +134,7 @@ impl CommandLine {
             .next_help_heading(None)
             .args_override_self(true)
             .subcommand(CallArguments::augment_args(Command::new("call")))
+            .subcommand(observe::lanes_command())
             .subcommand(completions)
     }
 
@@ -194,9 +198,15 @@ impl CommandLine {
     ) -> anyhow::Result<ExitCode> {
         let flags = ServerFlags::from_arg_matches(&self.matches)?;
         crate::telemetry::install_subscriber(Some(flags.log_level.parse()?));
+        if let Some(report) = observe::lanes_report(&self.matches)? {
+            return call::print(&report);
+        }
 
         let (entrance, builder, launch) = self.prepare(flags.mode, builder)?;
-        let server = flags.apply(configure(builder, &launch)?)?.build()?;
+        let builder = flags.apply(configure(builder, &launch)?)?;
+        let server = ObserveFlags::from_arg_matches(&self.matches)?
+            .apply(builder)
+            .build()?;
         let code = match entrance {
             Entrance::Call(call) => call
                 .run(&server, &self.program)
@@ -206,6 +216,7 @@ impl CommandLine {
             #[cfg(feature = "http")]
             Entrance::Http(listening) => serve(&server, || listening.serve(&server)).await,
         };
+        server.0.flush().await;
         if server.0.calls.in_use() > 0 {
             std::process::exit((code != ExitCode::SUCCESS).into());
         }

@@ -85,8 +85,12 @@ pub(super) fn double_dashes(
                 .get_short()
                 .is_some_and(|short| flag.starts_with(short))
         });
-        let takes_next =
-            |known: &Arg| known.get_action().takes_values() && !known.is_require_equals_set();
+        let takes_next = |known: &Arg| {
+            let is_optional = known
+                .get_num_args()
+                .is_some_and(|values| values.min_values() == 0);
+            known.get_action().takes_values() && !known.is_require_equals_set() && !is_optional
+        };
         let is_letter = name.chars().count() == 1;
         // An unknown name counts as long, so that clap names all of it and suggests the nearest.
         let is_long = long.is_some() || !(is_letter || short.is_some_and(takes_next));

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::fmt::Display;
 use std::time::Duration;
 
-const OTHER: &str = "_OTHER";
+use crate::telemetry::OTHER;
 
 /// An error that a tool may return: its text goes to the caller, its label to telemetry.
 ///

@@ -1,5 +1,6 @@
 //! A server's end of the ledger: counting is a lock and an addition, and a thread does the rest.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -9,11 +10,12 @@ use opentelemetry::metrics::Counter;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::measure::{Attempt, Clock, Lane, Measure, Registration};
+use super::measure::{Attempt, Clock, Measure, Registration};
 use super::report::{self, Policy, Report};
 use super::store::{Location, Row, Statement};
 use super::tally::Tally;
 use super::writer::{Job, Writer};
+use crate::protocol::Era;
 
 const MAX_WAITING_JOBS: usize = 64;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
@@ -25,6 +27,7 @@ pub(super) struct Ledger {
     pub(super) policy: Policy,
     /// For the last export of metrics, which runs while the ledger closes.
     silence_at_close: OnceLock<i64>,
+    closing: AtomicBool,
 }
 
 impl Ledger {
@@ -57,10 +60,11 @@ impl Ledger {
             clock,
             policy,
             silence_at_close: OnceLock::new(),
+            closing: AtomicBool::new(false),
         })
     }
 
-    pub(super) fn request(&self, lane: Lane, method: &str, client: &str, refused: bool) {
+    pub(super) fn request(&self, lane: Era, method: &str, client: &str, refused: bool) {
         let day = (self.clock)().day();
         let mut tally = self.tally.lock();
         tally.add(day, Measure::RequestsByMethod(lane), method);
@@ -75,7 +79,7 @@ impl Ledger {
     /// For a client's first legacy operation of the day, returns what ends once it is written.
     pub(super) fn operation(
         &self,
-        lane: Lane,
+        lane: Era,
         method: &str,
         client: &str,
     ) -> Option<oneshot::Receiver<()>> {
@@ -83,7 +87,7 @@ impl Ledger {
         let mut tally = self.tally.lock();
         tally.add(day, Measure::OperationsByMethod(lane), method);
         let first = tally.add(day, Measure::OperationsByClient(lane), client);
-        (first && lane == Lane::Legacy).then(|| {
+        (first && lane == Era::Legacy).then(|| {
             let (written, wait) = oneshot::channel();
             if tally.waiting.is_empty() {
                 // With the queue full a write is due anyway: every job starts with one.
@@ -130,8 +134,15 @@ impl Ledger {
             .context("the ledger did not answer")?
     }
 
-    /// Writes what is left and marks the run as closed. Blocks.
+    pub(super) fn is_closing(&self) -> bool {
+        self.closing.load(Ordering::Relaxed)
+    }
+
+    /// Writes what is left and marks the run as closed. The first call blocks.
     pub(super) fn close(&self) {
+        if self.closing.swap(true, Ordering::Relaxed) {
+            return;
+        }
         if let Ok(days) = self.days_since_legacy_operation() {
             self.silence_at_close.get_or_init(|| days);
         }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use crate::protocol::{ClientInfo, Era, Method};
+
 /// Stands for the clients past a day's limit. A real client's name always holds an `@`.
 pub(super) const OTHER_CLIENTS: &str = "(other)";
 const UNNAMED_CLIENT: &str = "(unnamed)";
@@ -13,22 +15,6 @@ const MAX_VERSION_CHARACTERS: usize = 32;
 pub(super) const MAX_SUBJECTS: usize = 1000;
 pub(super) const RETENTION_DAYS: u32 = 90;
 const MILLISECONDS_A_DAY: i64 = 86_400_000;
-
-/// The protocol era that served a request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Lane {
-    Legacy,
-    Modern,
-}
-
-impl Lane {
-    pub(super) fn label(self) -> &'static str {
-        match self {
-            Self::Legacy => "legacy",
-            Self::Modern => "modern",
-        }
-    }
-}
 
 /// How an OAuth client identifies itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -77,10 +63,10 @@ impl Attempt {
 /// A daily count, split by a subject: a method, a client or an attempt's outcome.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Measure {
-    RequestsByMethod(Lane),
-    RequestsByClient(Lane),
-    OperationsByMethod(Lane),
-    OperationsByClient(Lane),
+    RequestsByMethod(Era),
+    RequestsByClient(Era),
+    OperationsByMethod(Era),
+    OperationsByClient(Era),
     RefusalsByClient,
     Registrations(Registration),
 }
@@ -89,14 +75,14 @@ impl Measure {
     /// Its name in the store.
     pub(super) fn key(self) -> &'static str {
         match self {
-            Self::RequestsByMethod(Lane::Legacy) => "legacy_requests_by_method",
-            Self::RequestsByMethod(Lane::Modern) => "modern_requests_by_method",
-            Self::RequestsByClient(Lane::Legacy) => "legacy_requests_by_client",
-            Self::RequestsByClient(Lane::Modern) => "modern_requests_by_client",
-            Self::OperationsByMethod(Lane::Legacy) => "legacy_operations_by_method",
-            Self::OperationsByMethod(Lane::Modern) => "modern_operations_by_method",
-            Self::OperationsByClient(Lane::Legacy) => "legacy_operations_by_client",
-            Self::OperationsByClient(Lane::Modern) => "modern_operations_by_client",
+            Self::RequestsByMethod(Era::Legacy) => "legacy_requests_by_method",
+            Self::RequestsByMethod(Era::Modern) => "modern_requests_by_method",
+            Self::RequestsByClient(Era::Legacy) => "legacy_requests_by_client",
+            Self::RequestsByClient(Era::Modern) => "modern_requests_by_client",
+            Self::OperationsByMethod(Era::Legacy) => "legacy_operations_by_method",
+            Self::OperationsByMethod(Era::Modern) => "modern_operations_by_method",
+            Self::OperationsByClient(Era::Legacy) => "legacy_operations_by_client",
+            Self::OperationsByClient(Era::Modern) => "modern_operations_by_client",
             Self::RefusalsByClient => "refusals_by_client",
             Self::Registrations(Registration::Dcr) => "dcr_by_outcome",
             Self::Registrations(Registration::Cimd) => "cimd_by_outcome",
@@ -104,9 +90,13 @@ impl Measure {
     }
 }
 
+pub(super) fn method_label(method: Method) -> &'static str {
+    method.name().unwrap_or("unknown")
+}
+
 /// `name@version`, cut to length, with anything but printable text replaced.
-pub(super) fn client_label(client: Option<(&str, &str)>) -> String {
-    let Some((name, version)) = client else {
+pub(super) fn client_label(client: Option<&ClientInfo<'_>>) -> String {
+    let Some(ClientInfo { name, version }) = client else {
         return UNNAMED_CLIENT.to_owned();
     };
     let mut label = String::with_capacity(48);

@@ -5,9 +5,9 @@ use std::sync::{Arc, Weak};
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{BoundCounter, Counter, Meter};
 
-use super::OPERATIONS;
 use super::ledger::Ledger;
-use super::measure::{Attempt, Lane, Registration};
+use super::measure::{Attempt, Registration, method_label};
+use crate::protocol::{Era, Method};
 use crate::telemetry::Series;
 
 pub(super) struct Metrics {
@@ -43,9 +43,9 @@ impl Metrics {
             ),
         };
         // A series that starts at zero lets `increase` see a lone legacy operation.
-        for method in OPERATIONS {
-            metrics.operations.add(Lane::Legacy, method, 0);
-            metrics.operations.add(Lane::Modern, method, 0);
+        for method in [Method::CallTool, Method::ReadResource, Method::GetPrompt] {
+            metrics.operations.add(Era::Legacy, method, 0);
+            metrics.operations.add(Era::Modern, method, 0);
         }
         metrics
     }
@@ -61,17 +61,22 @@ impl Metrics {
 
 pub(super) struct ByLaneAndMethod {
     counter: Counter<u64>,
-    bound: Series<(Lane, &'static str), BoundCounter<u64>>,
+    bound: Series<(Era, Method), BoundCounter<u64>>,
 }
 
 impl ByLaneAndMethod {
-    pub(super) fn add(&self, lane: Lane, method: &'static str, count: u64) {
+    pub(super) fn add(&self, lane: Era, method: Method, count: u64) {
+        let label = if lane == Era::Legacy {
+            "legacy"
+        } else {
+            "modern"
+        };
         self.bound.record(
             (lane, method),
             |_| {
                 self.counter.bind(&[
-                    KeyValue::new("lane", lane.label()),
-                    KeyValue::new("mcp_method", method),
+                    KeyValue::new("lane", label),
+                    KeyValue::new("mcp_method", method_label(method)),
                 ])
             },
             |counter| counter.add(count),

@@ -8,6 +8,7 @@ mod measure;
 mod metrics;
 mod options;
 mod report;
+mod status;
 mod store;
 mod tally;
 #[cfg(test)]
@@ -20,16 +21,13 @@ use std::time::Duration;
 
 use self::ledger::Ledger;
 use self::metrics::Metrics;
+use crate::protocol::{ClientInfo, Era, Method};
 use crate::telemetry::{Closer, Telemetry, redact};
 
 pub use measure::{Attempt, Registration};
 pub use options::LedgerOptions;
 pub use report::{Attempts, Client, Gap, GapCause, Policy, Recommendation, Report};
 
-pub(crate) use measure::Lane;
-
-/// The methods whose completion is an operation.
-const OPERATIONS: [&str; 3] = ["tools/call", "resources/read", "prompts/get"];
 /// The longest that a reply waits for the ledger.
 const DURABLE_WAIT: Duration = Duration::from_millis(250);
 
@@ -132,59 +130,79 @@ impl Lanes {
         self.ledger.is_some()
     }
 
-    /// Counts a request. `method` comes from a fixed list. For an operation's request, the result
-    /// counts its completion.
-    pub(crate) fn request(
-        &self,
-        lane: Lane,
-        method: &'static str,
-        client: Option<(&str, &str)>,
-        refused: bool,
-    ) -> Option<Operation> {
+    /// Whether there is any point in calling [`count`](Self::count).
+    pub(crate) fn is_active(&self) -> bool {
+        self.metrics.is_some() || self.ledger.is_some()
+    }
+
+    /// Counts a raw request. If it asks for an operation, the result counts that when it completes.
+    pub(crate) fn count(&self, request: &Request<'_>) -> Option<Operation> {
+        let &Request {
+            era,
+            method,
+            is_refused,
+            ..
+        } = request;
         if let Some(metrics) = &self.metrics {
-            metrics.requests.add(lane, method, 1);
+            metrics.requests.add(era, method, 1);
         }
-        let client = match &self.ledger {
-            Some(ledger) => {
-                let client = measure::client_label(client);
-                ledger.request(lane, method, &client, refused);
-                client
+        let mut client = String::new();
+        if let Some(ledger) = &self.ledger {
+            client = measure::client_label(request.client);
+            ledger.request(era, measure::method_label(method), &client, is_refused);
+            // Asking for the verdict must not change it.
+            if request.tool == Some(status::STATUS_TOOL) {
+                return None;
             }
-            None => String::new(),
-        };
-        (!refused && OPERATIONS.contains(&method)).then_some(Operation {
-            lane,
+        }
+        method.is_operation().then(|| Operation {
+            lanes: self.clone(),
+            era,
             method,
             client,
         })
     }
 
-    /// Counts a completed operation. The reply must wait for the future, if there is one.
-    pub(crate) fn complete(
-        &self,
-        operation: &Operation,
-    ) -> Option<impl Future<Output = ()> + use<>> {
-        let Operation {
-            lane,
-            method,
-            client,
-        } = operation;
-        if let Some(metrics) = &self.metrics {
-            metrics.operations.add(*lane, method, 1);
-        }
-        let written = self.ledger.as_ref()?.operation(*lane, method, client)?;
-        Some(async { drop(tokio::time::timeout(DURABLE_WAIT, written).await) })
-    }
-
+    /// `None` without a ledger, or once it is closing.
     pub(crate) fn closer(&self) -> Option<Closer> {
-        let ledger = self.ledger.clone()?;
+        let ledger = self.ledger.clone().filter(|ledger| !ledger.is_closing())?;
         Some(Box::new(move || ledger.close()))
     }
 }
 
-/// An operation under way.
+/// What the lanes count of a request or notification.
+pub(crate) struct Request<'a> {
+    pub(crate) era: Era,
+    pub(crate) method: Method,
+    pub(crate) tool: Option<&'a str>,
+    pub(crate) client: Option<&'a ClientInfo<'a>>,
+    /// The legacy era is switched off.
+    pub(crate) is_refused: bool,
+}
+
+/// A tool call, resource read or prompt that is under way.
 pub(crate) struct Operation {
-    lane: Lane,
-    method: &'static str,
+    lanes: Lanes,
+    era: Era,
+    method: Method,
     client: String,
+}
+
+impl Operation {
+    /// Counts it. The reply must wait for the future, if there is one.
+    pub(crate) fn complete(self) -> Option<impl Future<Output = ()>> {
+        let Self {
+            lanes,
+            era,
+            method,
+            client,
+        } = self;
+        if let Some(metrics) = &lanes.metrics {
+            metrics.operations.add(era, method, 1);
+        }
+        let written = lanes
+            .ledger?
+            .operation(era, measure::method_label(method), &client)?;
+        Some(async { drop(tokio::time::timeout(DURABLE_WAIT, written).await) })
+    }
 }

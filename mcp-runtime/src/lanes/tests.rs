@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use tempfile::TempDir;
 
 use super::ledger::Ledger;
-use super::measure::{Clock, Lane, MAX_SUBJECTS, Time, client_label};
+use super::measure::{Clock, MAX_SUBJECTS, Time, client_label};
 use super::report::{GapCause, Policy, Recommendation, Report};
 use super::store::Location;
 use super::{Attempt, LedgerOptions, Registration};
+use crate::protocol::{ClientInfo, Era};
 use crate::telemetry::Telemetry;
 
 const DAY: i64 = 86_400_000;
@@ -86,12 +87,12 @@ impl World {
     fn busy_week(&self, ledger: &Ledger) {
         for _ in 0..7 {
             self.pass_days(1);
-            operate(ledger, Lane::Modern, 15);
+            operate(ledger, Era::Modern, 15);
         }
     }
 }
 
-fn operate(ledger: &Ledger, lane: Lane, times: u32) {
+fn operate(ledger: &Ledger, lane: Era, times: u32) {
     for _ in 0..times {
         ledger.request(lane, CALL, "app@1", false);
         ledger.operation(lane, CALL, "app@1");
@@ -111,14 +112,14 @@ fn one_legacy_operation_outweighs_any_modern_volume_until_it_leaves_the_window()
     let world = World::new();
     let ledger = world.open();
     world.pass_days(1);
-    operate(&ledger, Lane::Legacy, 1);
+    operate(&ledger, Era::Legacy, 1);
     world.pass_days(-1);
     world.busy_week(&ledger);
-    operate(&ledger, Lane::Modern, 10_000);
+    operate(&ledger, Era::Modern, 10_000);
     assert_eq!(verdict(&ledger), Recommendation::KeepBoth);
 
     world.pass_days(1);
-    operate(&ledger, Lane::Modern, 1);
+    operate(&ledger, Era::Modern, 1);
     assert_eq!(verdict(&ledger), Recommendation::SafeToRemove);
     let wider = ledger
         .report(Policy {
@@ -135,11 +136,11 @@ fn the_sample_needs_a_hundred_operations() {
     let ledger = world.open();
     for _ in 0..7 {
         world.pass_days(1);
-        operate(&ledger, Lane::Modern, 14);
+        operate(&ledger, Era::Modern, 14);
     }
-    operate(&ledger, Lane::Modern, 1);
+    operate(&ledger, Era::Modern, 1);
     assert_eq!(verdict(&ledger), Recommendation::CollectMoreData);
-    operate(&ledger, Lane::Modern, 1);
+    operate(&ledger, Era::Modern, 1);
     assert_eq!(verdict(&ledger), Recommendation::SafeToRemove);
 }
 
@@ -148,10 +149,10 @@ fn the_sample_needs_seven_days_with_operations() {
     let world = World::new();
     let ledger = world.open();
     for _ in 0..6 {
-        operate(&ledger, Lane::Modern, 500);
+        operate(&ledger, Era::Modern, 500);
         world.pass_days(1);
     }
-    ledger.request(Lane::Modern, "tools/list", "app@1", false);
+    ledger.request(Era::Modern, "tools/list", "app@1", false);
     assert_eq!(
         (report(&ledger).active_days, verdict(&ledger)),
         (6, Recommendation::CollectMoreData)
@@ -163,7 +164,7 @@ fn the_sample_needs_seven_days_with_operations() {
         })
         .unwrap();
     assert_eq!(lenient.recommendation, Recommendation::SafeToRemove);
-    operate(&ledger, Lane::Modern, 1);
+    operate(&ledger, Era::Modern, 1);
     assert_eq!(verdict(&ledger), Recommendation::SafeToRemove);
 }
 
@@ -172,9 +173,9 @@ fn days_are_whole_and_in_utc() {
     let world = World::new();
     let ledger = world.open();
     world.set("2030-01-01T18:59:59.999-05:00");
-    operate(&ledger, Lane::Legacy, 1);
+    operate(&ledger, Era::Legacy, 1);
     world.set("2030-01-01T19:00:00-05:00");
-    operate(&ledger, Lane::Modern, 1);
+    operate(&ledger, Era::Modern, 1);
     assert_eq!(report(&ledger).active_days, 2);
 
     world.set("2030-01-07T23:59:59.999Z");
@@ -191,7 +192,7 @@ fn counts_are_kept_for_ninety_days_and_the_last_legacy_date_for_longer() {
     let ledger = world.open();
     world.pass_days(3);
     assert_eq!(ledger.days_since_legacy_operation().unwrap(), 3);
-    operate(&ledger, Lane::Legacy, 1);
+    operate(&ledger, Era::Legacy, 1);
     let whole = || {
         ledger
             .report(Policy {
@@ -213,7 +214,7 @@ fn instances_share_a_file_and_a_clean_stop_loses_nothing() {
     let world = World::new();
     std::thread::scope(|scope| {
         for _ in 0..4 {
-            scope.spawn(|| operate(&world.open(), Lane::Modern, 25));
+            scope.spawn(|| operate(&world.open(), Era::Modern, 25));
         }
     });
     let report = report(&world.open());
@@ -232,15 +233,15 @@ fn only_a_clients_first_legacy_operation_of_a_day_is_waited_for() {
             .operation(lane, CALL, client)
             .map(|written| drop(written.blocking_recv()))
     };
-    assert!(waits(Lane::Legacy, "a@1").is_some());
+    assert!(waits(Era::Legacy, "a@1").is_some());
     assert_eq!(
         world.number("SELECT total FROM lane_counts WHERE subject = 'a@1'"),
         1
     );
-    assert!(waits(Lane::Legacy, "a@1").is_none() && waits(Lane::Modern, "b@1").is_none());
-    assert!(waits(Lane::Legacy, "b@1").is_some());
+    assert!(waits(Era::Legacy, "a@1").is_none() && waits(Era::Modern, "b@1").is_none());
+    assert!(waits(Era::Legacy, "b@1").is_some());
     world.pass_days(1);
-    assert!(waits(Lane::Legacy, "a@1").is_some());
+    assert!(waits(Era::Legacy, "a@1").is_some());
 }
 
 #[test]
@@ -251,7 +252,7 @@ fn failed_writes_are_a_gap_and_their_counts_arrive_once() {
     assert_eq!(verdict(&ledger), Recommendation::SafeToRemove);
 
     world.execute("CREATE TRIGGER full BEFORE INSERT ON lane_runs BEGIN SELECT RAISE(ABORT, 'disk full'); END");
-    operate(&ledger, Lane::Modern, 5);
+    operate(&ledger, Era::Modern, 5);
     let during = report(&ledger);
     assert_eq!(
         (during.recommendation, during.modern_operations),
@@ -305,7 +306,7 @@ fn a_deleted_file_is_made_again_with_a_gap() {
     let world = World::new();
     let ledger = world.open();
     std::fs::remove_dir_all(world.directory.path().join("data")).unwrap();
-    operate(&ledger, Lane::Legacy, 1);
+    operate(&ledger, Era::Legacy, 1);
     let report = report(&ledger);
     assert_eq!((report.legacy_operations, report.gap_count), (1, 1));
 }
@@ -317,7 +318,7 @@ fn client_names_are_bounded_across_instances_and_are_plain_text() {
         let ledger = world.open();
         for client in 0..MAX_SUBJECTS + 50 {
             ledger.request(
-                Lane::Legacy,
+                Era::Legacy,
                 "initialize",
                 &format!("c{client}@{instance}"),
                 false,
@@ -331,14 +332,14 @@ fn client_names_are_bounded_across_instances_and_are_plain_text() {
     assert_eq!(idle.iter().map(|client| client.count).sum::<u64>(), 2100);
     assert_eq!((idle.len(), idle[200].name.as_str()), (201, "(other)"));
 
-    assert_eq!(
-        client_label(Some(("é\n\u{1b}[2J\u{202e}';--", "1\0"))),
-        "é��[2J�';--@1�"
-    );
-    assert_eq!(
-        client_label(Some((&"n".repeat(9000), &"v".repeat(9000)))).len(),
-        129
-    );
+    let label = |name: &str, version: &str| {
+        client_label(Some(&ClientInfo {
+            name: name.into(),
+            version: version.into(),
+        }))
+    };
+    assert_eq!(label("é\n\u{1b}[2J\u{202e}';--", "1\0"), "é��[2J�';--@1�");
+    assert_eq!(label(&"n".repeat(9000), &"v".repeat(9000)).len(), 129);
 }
 
 #[test]

@@ -8,10 +8,11 @@ use anyhow::Result;
 use opentelemetry::metrics::Counter;
 use parking_lot::Mutex;
 
-use super::measure::{Clock, Day, Lane, Measure, RETENTION_DAYS, Time};
+use super::measure::{Clock, Day, Measure, RETENTION_DAYS, Time};
 use super::store::sql::{self, Run};
 use super::store::{Location, Row, Statement, Store, Write};
 use super::tally::{Counts, Tally};
+use crate::protocol::Era;
 
 /// The pause between writes. With the write itself, a count waits under a second.
 const PERIOD: Duration = Duration::from_millis(500);
@@ -155,7 +156,7 @@ impl Writer {
         let mut statements = Vec::new();
         for ((day, measure, subject), count) in &self.unwritten {
             statements.push(sql::add(*day, *measure, subject, *count));
-            if *measure == Measure::OperationsByMethod(Lane::Legacy) {
+            if *measure == Measure::OperationsByMethod(Era::Legacy) {
                 statements.push(sql::note_legacy_operation(*day));
             }
         }

@@ -12,12 +12,15 @@ use tokio::sync::broadcast;
 use super::catalog::{Catalog, unknown_name};
 use super::hook::{Hook, ToolCall};
 use super::limits::Slots;
+use super::observability::MakeState;
 use super::request_state::StateKey;
 use super::sessions::Sessions;
 use super::{Core, Offered, Server, Updates, cache_hint, result_meta};
 use crate::handler::{MountedTool, States};
+use crate::lanes::LedgerOptions;
 use crate::protocol::frame::Members;
-use crate::telemetry::Telemetry;
+use crate::telemetry::TelemetryOptions;
+use crate::telemetry::request::RequestMeter;
 #[cfg(feature = "http")]
 use crate::transport::http::{Authenticator, SharedAuthenticator};
 use crate::{
@@ -91,6 +94,9 @@ pub enum BuildError {
     /// [`Updates`] was used before its server was built, or after it was dropped.
     #[error("this `Updates` has no server; pass it to `.updates(…)` and build the server first")]
     NotRunning,
+    /// Telemetry, the ledger or a metered state could not start.
+    #[error(transparent)]
+    Start(Box<dyn std::error::Error + Send + Sync>),
 }
 
 /// Gathers a server's handlers and settings. Start with [`server!`] or [`Server::builder`].
@@ -98,12 +104,14 @@ pub enum BuildError {
 pub struct ServerBuilder {
     pub(crate) name: String,
     pub(crate) version: String,
-    pub(crate) telemetry: Telemetry,
+    pub(crate) telemetry: TelemetryOptions,
+    pub(crate) ledger: Option<LedgerOptions>,
+    pub(super) metered_states: Vec<MakeState>,
     #[cfg(feature = "http")]
     pub(crate) authenticator: Option<SharedAuthenticator>,
     instructions: Option<String>,
-    handlers: Handlers,
-    states: States,
+    pub(super) handlers: Handlers,
+    pub(super) states: States,
     hooks: Vec<Hook>,
     updates: Option<Updates>,
     only_tools: Option<Vec<String>>,
@@ -121,7 +129,9 @@ impl ServerBuilder {
         Self {
             name,
             version,
-            telemetry: Telemetry::default(),
+            telemetry: TelemetryOptions::default(),
+            ledger: None,
+            metered_states: Vec::new(),
             #[cfg(feature = "http")]
             authenticator: None,
             instructions: None,
@@ -278,9 +288,11 @@ impl ServerBuilder {
     ///
     /// # Errors
     ///
-    /// If a handler is faulty, two have one name, or there are none.
-    pub fn build(self) -> Result<Server, BuildError> {
-        let mut mounted = self.handlers.mount(&self.states, &self.telemetry)?;
+    /// If a handler is faulty, two have one name, or there are none; or if telemetry, the ledger
+    /// or a metered state cannot start.
+    pub fn build(mut self) -> Result<Server, BuildError> {
+        let (telemetry, lanes) = self.start_observing()?;
+        let mut mounted = self.handlers.mount(&self.states, &telemetry)?;
         let names = || mounted.tools.iter().map(MountedTool::name);
         let mut wanted = self.only_tools.iter().flatten();
         if let Some(unknown) = wanted.find(|wanted| !names().any(|name| name == *wanted)) {
@@ -328,7 +340,9 @@ impl ServerBuilder {
             state_key: self.state_key,
             calls: Slots::calls(self.max_calls),
             streams: Slots::streams(self.max_streams),
-            telemetry: self.telemetry,
+            requests: RequestMeter::new(&telemetry),
+            telemetry,
+            lanes,
             #[cfg(feature = "http")]
             authenticator: self.authenticator,
             tasks: Default::default(),

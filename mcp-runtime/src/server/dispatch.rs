@@ -6,7 +6,6 @@ use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
-use tracing::Instrument;
 
 use super::catalog::Target;
 use super::context::Particulars;
@@ -160,12 +159,12 @@ impl Core {
         watch: Watch,
         work: impl Future<Output = Result<Finished, RpcError>> + Send + 'static,
     ) -> Dispatched {
-        let work = work.instrument(watch.span());
+        let work = watch.scope(work);
         Dispatched::Running(Exchange::new(Arc::clone(self), cx.clone(), async move {
             let (delay, reply) = match work.await {
-                Ok(Finished { body, outcome }) => (watch.finish(outcome), Reply::ok(body)),
+                Ok(Finished { body, outcome }) => (watch.complete(outcome), Reply::ok(body)),
                 Err(error) => {
-                    let delay = watch.finish(Outcome::Error(&error));
+                    let delay = watch.complete(Outcome::Error(&error));
                     (delay, Reply::failure(cx.id(), &error, cx.era()))
                 }
             };
@@ -199,6 +198,7 @@ impl Core {
             return Dispatched::Reply(Reply::error(None, &error, 400));
         }
 
+        let _batch = Watch::batch(self);
         let (mut replies, mut running) = (Vec::new(), Vec::new());
         for message in messages {
             match self.dispatch_one(message.get().as_bytes(), arrival) {

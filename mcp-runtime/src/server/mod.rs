@@ -11,6 +11,7 @@ mod hook;
 mod limits;
 mod link;
 mod methods;
+mod observability;
 mod operation;
 mod peer;
 mod request_state;
@@ -40,8 +41,10 @@ pub(crate) use link::Link;
 pub(crate) use peer::{Arrival, Transport};
 
 use crate::handler::{Mounted, States};
+use crate::lanes::Lanes;
 use crate::protocol::frame::Members;
 use crate::telemetry::Telemetry;
+use crate::telemetry::request::RequestMeter;
 
 /// How long work in flight may take to finish once the server is told to stop.
 const DRAIN_TIME: Duration = Duration::from_secs(10);
@@ -59,7 +62,8 @@ impl Server {
     }
 
     /// Stops accepting connections, ends the long-lived streams, and waits up to ten seconds for
-    /// the server's own tasks. Any that remain are cancelled.
+    /// the server's own tasks. Any that remain are cancelled. Then closes the ledger and flushes
+    /// telemetry, for up to five seconds more.
     pub async fn shutdown(&self) {
         let core = &self.0;
         core.draining.cancel();
@@ -77,6 +81,7 @@ impl Server {
             // Cancelled calls record themselves as they are dropped, unless one blocks its thread.
             let _ = tokio::time::timeout(Duration::from_millis(100), core.tasks.wait()).await;
         }
+        core.flush().await;
     }
 }
 
@@ -107,6 +112,8 @@ pub(crate) struct Core {
     pub(crate) calls: limits::Slots,
     pub(crate) streams: limits::Slots,
     pub(crate) telemetry: Telemetry,
+    requests: RequestMeter,
+    pub(crate) lanes: Lanes,
     #[cfg(feature = "http")]
     pub(crate) authenticator: Option<crate::transport::http::SharedAuthenticator>,
     /// What a shutdown waits for.

@@ -1,12 +1,21 @@
 //! The one place where telemetry and the ledger see the dispatcher's work.
 
-use futures_util::future::BoxFuture;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all};
 use serde_json::value::RawValue;
-use tracing::Span;
+use tokio::sync::oneshot;
 
 use super::dispatch::Incoming;
-use super::{Arrival, Core};
-use crate::protocol::{Method, RpcError};
+use super::{Arrival, Core, Transport};
+use crate::lanes::{self, Operation};
+use crate::protocol::{Era, Method, RpcError};
+use crate::telemetry::request::{Carried, Ending, Labels, Network, RequestFacts, RequestWatch};
+use crate::telemetry::{Remote, Scoped};
+
+/// How long a stopping server waits for its exporters and its ledger.
+const FLUSH_TIME: Duration = Duration::from_secs(5);
 
 /// How a request or notification ended.
 #[derive(Clone, Copy, Debug)]
@@ -24,42 +33,189 @@ pub(crate) enum Outcome<'a> {
 /// Follows one request or notification. Dropped unfinished, it was cancelled.
 pub(super) struct Watch {
     method: Method,
+    request: Option<RequestWatch>,
+    operation: Option<Operation>,
 }
 
 impl Watch {
-    pub(super) fn start(_core: &Core, incoming: &Incoming<'_>) -> Self {
-        let (method, era) = (incoming.method, incoming.peer.era);
-        let meta = &incoming.request.params.meta;
-        tracing::trace!(
-            method = method.name(),
-            ?era,
-            transport = ?incoming.arrival.transport,
-            traceparent = meta.traceparent.as_deref(),
-            tracestate = meta.tracestate.as_deref(),
-            "received"
-        );
-        Self { method }
+    pub(super) fn start(core: &Core, incoming: &Incoming<'_>) -> Self {
+        Self {
+            method: incoming.method,
+            request: core
+                .requests
+                .is_active()
+                .then(|| measure(core, incoming))
+                .flatten(),
+            operation: core
+                .lanes
+                .is_active()
+                .then(|| count(core, incoming))
+                .flatten(),
+        }
     }
 
     /// Sees a client's response to a request of the server's.
-    pub(super) fn response(_core: &Core, id: &RawValue, _arrival: &Arrival<'_>) {
-        tracing::trace!(%id, "received a response");
+    pub(super) fn response(core: &Core, id: &RawValue, arrival: &Arrival<'_>) {
+        core.requests.note(network(arrival), Carried::Response(id));
     }
 
-    /// The span in which the request's handler runs.
-    pub(super) fn span(&self) -> Span {
-        Span::none()
+    /// Hold this while dispatching a batch's messages.
+    pub(super) fn batch(core: &Core) -> impl Sized + use<> {
+        core.requests.enter_batch()
     }
 
-    /// Returns what the reply must wait for. Only a request that ran a handler waits.
-    pub(super) fn finish(self, outcome: Outcome<'_>) -> Option<BoxFuture<'static, ()>> {
-        if let Outcome::Error(error) | Outcome::Refused(error) = outcome {
-            tracing::debug!(
-                method = self.method.name(),
-                code = error.code,
-                "request failed"
-            );
+    /// Makes `work` run under the request's span.
+    pub(super) fn scope<F>(&self, work: F) -> Scoped<F> {
+        Scoped::new(
+            self.request
+                .as_ref()
+                .and_then(RequestWatch::context)
+                .cloned(),
+            work,
+        )
+    }
+
+    /// Ends a request whose handler did not run. Its reply need not wait.
+    pub(super) fn finish(self, outcome: Outcome<'_>) {
+        let (ending, description) = match outcome {
+            Outcome::Success | Outcome::InputRequired => (Ending::Success, ""),
+            Outcome::ToolError => (Ending::ToolError, ""),
+            Outcome::Error(error) | Outcome::Refused(error) => {
+                tracing::debug!(
+                    method = self.method.name(),
+                    code = error.code,
+                    "request failed"
+                );
+                (Ending::Code(error.code), describe(self.method, error))
+            }
+        };
+        if let Some(request) = self.request {
+            request.finish(ending, description);
         }
-        None
+    }
+
+    /// Ends a request that ran, and returns what its reply must wait for.
+    pub(super) fn complete(mut self, outcome: Outcome<'_>) -> Option<BoxFuture<'static, ()>> {
+        // Whatever its handler answered, a client has used its lane.
+        let operation = self
+            .operation
+            .take()
+            .filter(|_| !matches!(outcome, Outcome::InputRequired));
+        self.finish(outcome);
+        operation?.complete().map(FutureExt::boxed)
+    }
+}
+
+fn measure(core: &Core, incoming: &Incoming<'_>) -> Option<RequestWatch> {
+    let Incoming {
+        request,
+        method,
+        peer,
+        arrival,
+        ..
+    } = incoming;
+    let network = network(arrival);
+    let Some(id) = request.id else {
+        core.requests.note(network, Carried::Notification(*method));
+        return None;
+    };
+    // It lasts as long as the client stays, which is no latency.
+    if *method == Method::Listen {
+        return None;
+    }
+    core.requests.note(network, Carried::Request);
+    let meta = &request.params.meta;
+    Some(
+        core.requests.start(&RequestFacts {
+            labels: Labels {
+                method: *method,
+                revision: peer.revision,
+                network,
+            },
+            id,
+            // A resource's URI is an argument, and is not recorded.
+            name: request
+                .params
+                .target(*method)
+                .filter(|_| *method != Method::ReadResource),
+            is_registered: incoming.target.is_some(),
+            session_id: arrival.session_id.filter(|_| peer.session.is_some()),
+            remote: Remote {
+                traceparent: meta.traceparent.as_deref(),
+                tracestate: meta.tracestate.as_deref(),
+            },
+        }),
+    )
+}
+
+fn count(core: &Core, incoming: &Incoming<'_>) -> Option<Operation> {
+    let Incoming {
+        request,
+        method,
+        peer,
+        ..
+    } = incoming;
+    core.lanes.count(&lanes::Request {
+        era: peer.era,
+        method: *method,
+        tool: request
+            .params
+            .name
+            .as_deref()
+            .filter(|_| *method == Method::CallTool),
+        client: peer.client(),
+        is_refused: peer.era == Era::Legacy && !core.serves_legacy,
+    })
+}
+
+fn network(arrival: &Arrival<'_>) -> Network {
+    match arrival.transport {
+        Transport::Stdio => Network::Pipe,
+        #[cfg(feature = "http")]
+        Transport::StreamableHttp | Transport::Sse => Network::Http,
+        Transport::InProcess => Network::None,
+    }
+}
+
+/// An error's message, unless that may quote what the client sent.
+fn describe(method: Method, error: &RpcError) -> &str {
+    match (error.code, method) {
+        (RpcError::HEADER_MISMATCH, _) => "a header does not match the body",
+        (RpcError::UNSUPPORTED_VERSION, _) => "unsupported protocol version",
+        (RpcError::INTERNAL_ERROR, Method::GetPrompt | Method::ReadResource | Method::Complete) => {
+            "the handler failed"
+        }
+        _ => &error.message,
+    }
+}
+
+impl Core {
+    /// Closes the ledger and exports what is queued, side by side, for at most five seconds.
+    pub(crate) async fn flush(&self) {
+        let closers = self
+            .lanes
+            .closer()
+            .into_iter()
+            .chain(self.telemetry.closers());
+        // Plain threads: tokio would wait for a blocking task that overran.
+        let running = closers.filter_map(|close| {
+            let (done, finished) = oneshot::channel::<()>();
+            let work = move || {
+                close();
+                drop(done);
+            };
+            std::thread::Builder::new()
+                .spawn(work)
+                .ok()
+                .map(|_| finished)
+        });
+        let running: Vec<_> = running.collect();
+        if !running.is_empty()
+            && tokio::time::timeout(FLUSH_TIME, join_all(running))
+                .await
+                .is_err()
+        {
+            tracing::warn!("dropping the telemetry that was not exported within {FLUSH_TIME:?}");
+        }
     }
 }

@@ -14,6 +14,8 @@
 
 mod fan_out;
 mod handler;
+#[cfg(feature = "http")]
+pub(crate) mod http;
 mod log;
 mod options;
 #[cfg(feature = "otlp")]
@@ -21,7 +23,9 @@ mod otlp;
 #[cfg(feature = "prometheus")]
 mod prometheus;
 mod redact;
+pub(crate) mod request;
 mod route;
+mod scope;
 #[cfg(feature = "metrics")]
 mod sdk;
 mod series;
@@ -30,6 +34,7 @@ mod subscriber;
 use std::sync::Arc;
 
 use opentelemetry::Context;
+use parking_lot::Mutex;
 use tracing::Span;
 
 use self::route::Route;
@@ -41,6 +46,8 @@ pub use redact::redact;
 pub use subscriber::layer;
 
 pub(crate) use handler::HandlerMeter;
+pub(crate) use options::DEFAULT_METRICS_ADDRESS;
+pub(crate) use scope::{Remote, Scoped};
 pub(crate) use series::Series;
 pub(crate) use subscriber::install as install_subscriber;
 
@@ -50,6 +57,8 @@ pub const DURATION_BUCKETS: [f64; 14] = [
 ];
 
 const ERROR_TYPE: &str = "error.type";
+/// What the conventions call a value that is not in a known set.
+pub(crate) const OTHER: &str = "_OTHER";
 
 /// Blocks until something has been flushed and stopped.
 pub(crate) type Closer = Box<dyn FnOnce() + Send>;
@@ -66,7 +75,8 @@ struct Inner {
     /// Names the route, and holds no span.
     root: Context,
     namespace: String,
-    exporters: options::Exporters,
+    closers: Mutex<Vec<Closer>>,
+    _exporters: options::Exporters,
 }
 
 impl Telemetry {
@@ -83,7 +93,8 @@ impl Telemetry {
             root: Context::new().with_value(Arc::clone(&route)),
             route,
             namespace,
-            exporters,
+            closers: Mutex::new(exporters.closers()),
+            _exporters: exporters,
         }))
     }
 
@@ -97,8 +108,9 @@ impl Telemetry {
         self.0.metered.then_some(&self.0.meter)
     }
 
+    /// Only the first call gets any.
     pub(crate) fn closers(&self) -> Vec<Closer> {
-        self.0.exporters.closers()
+        std::mem::take(&mut self.0.closers.lock())
     }
 }
 

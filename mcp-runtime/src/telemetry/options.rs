@@ -8,7 +8,7 @@ use super::route::Route;
 use super::{Closer, Telemetry, TelemetryError, subscriber, variable};
 
 const DEFAULT_NAMESPACE: &str = "mcp_runtime";
-const DEFAULT_METRICS_ADDRESS: &str = "127.0.0.1:9090";
+pub(crate) const DEFAULT_METRICS_ADDRESS: &str = "127.0.0.1:9090";
 
 /// An application's choices about telemetry. The environment and the flags make the rest.
 ///
@@ -91,7 +91,10 @@ impl TelemetryOptions {
         server_name: &str,
         version: &str,
     ) -> Result<Telemetry, TelemetryError> {
-        subscriber::install(None);
+        let otlp = otlp_is_enabled();
+        if otlp || self.route.exports() {
+            subscriber::install(None);
+        }
         let name = self
             .service_name
             .take()
@@ -101,7 +104,8 @@ impl TelemetryOptions {
             version,
         };
         let mut exporters = Exporters::default();
-        if otlp_is_enabled() {
+        if otlp {
+            subscriber::warn_unless_attached();
             self = self.with_otlp(service, &mut exporters)?;
         }
         if let Some(address) = self.metrics_address.take() {

@@ -19,6 +19,7 @@ use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::TelemetryError;
+use crate::transport::http::ListenAddress;
 
 const MAX_CONNECTIONS: usize = 64;
 /// A connection serves one scrape, so this bounds all that a slow client can hold.
@@ -36,11 +37,11 @@ pub(super) struct Prometheus {
 impl Prometheus {
     pub(super) fn start(address: &str, resource: Resource) -> Result<Self, TelemetryError> {
         let failed =
-            |error: &dyn std::error::Error| TelemetryError::new("-metricsListenAddr", error);
-        let listener = std::net::TcpListener::bind(address)
-            .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
-            .and_then(TcpListener::from_std)
-            .map_err(|error| failed(&error))?;
+            |error: &dyn std::fmt::Display| TelemetryError::new("-metricsListenAddr", error);
+        tokio::runtime::Handle::try_current().map_err(|error| failed(&error))?;
+        let listener = ListenAddress::resolve(address).and_then(|resolved| resolved.bind());
+        let listener = listener
+            .map_err(|error| failed(&format_args!("cannot listen on {address}: {error}")))?;
         let address = listener.local_addr().map_err(|error| failed(&error))?;
         tracing::info!(url = format!("http://{address}/metrics"), "serving metrics");
         let registry = Registry::new();

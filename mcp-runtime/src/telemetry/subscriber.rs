@@ -1,5 +1,7 @@
 //! The `tracing` layer that feeds logs and spans, and the subscriber installed when there is none.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use parking_lot::RwLock;
 use tracing::level_filters::LevelFilter;
 use tracing::{Level, Metadata, Subscriber};
@@ -12,6 +14,8 @@ use super::log::LogLayer;
 
 /// Like stderr, the level belongs to the process.
 static LEVEL: RwLock<LevelFilter> = RwLock::new(LevelFilter::INFO);
+
+static ATTACHED: AtomicBool = AtomicBool::new(false);
 
 /// Crates whose chatter can hold headers, statements or whole messages. Only their warnings pass.
 const LIBRARIES: [&str; 11] = [
@@ -41,6 +45,7 @@ pub fn layer<S>() -> impl Layer<S> + Send + Sync
 where
     S: Subscriber + for<'span> LookupSpan<'span> + Send + Sync,
 {
+    ATTACHED.store(true, Ordering::Relaxed);
     let logs = LogLayer.with_filter(filter_fn(|metadata| {
         metadata.is_event() && passes(metadata, *LEVEL.read())
     }));
@@ -68,5 +73,13 @@ pub(crate) fn install(level: Option<LevelFilter>) {
         // Fails only if another thread has just installed one, which serves as well.
         let _ =
             tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer()));
+    }
+}
+
+pub(super) fn warn_unless_attached() {
+    if !ATTACHED.load(Ordering::Relaxed) {
+        tracing::warn!(
+            "add mcp_runtime::telemetry::layer() to this program's subscriber, or OTLP gets no handler spans or logs"
+        );
     }
 }

@@ -10,8 +10,9 @@ use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::measure::{Attempt, Day, Lane, Measure, OTHER_CLIENTS, Registration, Time};
+use super::measure::{Attempt, Day, Measure, OTHER_CLIENTS, Registration, Time};
 use super::store::{self, Query, sql};
+use crate::protocol::Era;
 
 pub use gaps::{Gap, GapCause};
 
@@ -161,8 +162,8 @@ fn read_once(query: Query<'_>, policy: Policy, now: Time) -> Result<Report> {
     let totals = Totals::read(query, start)?;
     let silence = Silence::read(query, now.day())?;
 
-    let legacy_operations = totals.sum(Measure::OperationsByMethod(Lane::Legacy));
-    let modern_operations = totals.sum(Measure::OperationsByMethod(Lane::Modern));
+    let legacy_operations = totals.sum(Measure::OperationsByMethod(Era::Legacy));
+    let modern_operations = totals.sum(Measure::OperationsByMethod(Era::Modern));
     let total_operations = legacy_operations + modern_operations;
     let enough = total_operations >= policy.min_operations.into()
         && active_days >= policy.min_active_days.into();
@@ -172,12 +173,12 @@ fn read_once(query: Query<'_>, policy: Policy, now: Time) -> Result<Report> {
         0 => Recommendation::CollectMoreData,
     };
 
-    let working = || totals.of(Measure::OperationsByClient(Lane::Legacy));
+    let working = || totals.of(Measure::OperationsByClient(Era::Legacy));
     let worked: HashSet<&str> = working().map(|(name, _)| name).collect();
     let idle = totals
-        .of(Measure::RequestsByClient(Lane::Legacy))
+        .of(Measure::RequestsByClient(Era::Legacy))
         .filter(|(name, _)| !worked.contains(name));
-    let legacy_methods = totals.of(Measure::RequestsByMethod(Lane::Legacy));
+    let legacy_methods = totals.of(Measure::RequestsByMethod(Era::Legacy));
     Ok(Report {
         recommendation,
         policy,
@@ -187,14 +188,14 @@ fn read_once(query: Query<'_>, policy: Policy, now: Time) -> Result<Report> {
         modern_operations,
         total_operations,
         legacy_percent: 100.0 * legacy_operations as f64 / total_operations.max(1) as f64,
-        legacy_requests: totals.sum(Measure::RequestsByMethod(Lane::Legacy)),
-        modern_requests: totals.sum(Measure::RequestsByMethod(Lane::Modern)),
+        legacy_requests: totals.sum(Measure::RequestsByMethod(Era::Legacy)),
+        modern_requests: totals.sum(Measure::RequestsByMethod(Era::Modern)),
         legacy_methods: legacy_methods
             .map(|(method, count)| (method.to_owned(), count))
             .collect(),
         legacy_clients: busiest(working()),
         legacy_clients_without_operations: busiest(idle),
-        modern_clients: busiest(totals.of(Measure::RequestsByClient(Lane::Modern))),
+        modern_clients: busiest(totals.of(Measure::RequestsByClient(Era::Modern))),
         refused_clients: busiest(totals.of(Measure::RefusalsByClient)),
         dcr: totals.attempts(Registration::Dcr, modes),
         dcr_earliest_removal: DCR_EARLIEST_REMOVAL,

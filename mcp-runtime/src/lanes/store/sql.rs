@@ -3,7 +3,8 @@
 //! Parameters must first appear in order (`$1`, then `$2`): that is how SQLite numbers them.
 
 use super::{Statement, Value};
-use crate::lanes::measure::{Day, Lane, MAX_SUBJECTS, Measure, OTHER_CLIENTS, Time};
+use crate::lanes::measure::{Day, MAX_SUBJECTS, Measure, OTHER_CLIENTS, Time};
+use crate::protocol::Era;
 
 pub(super) const SCHEMA_VERSION: i64 = 1;
 
@@ -137,8 +138,8 @@ pub(in crate::lanes) fn active_days(from: Day, to: Day) -> Statement {
         "SELECT COUNT(DISTINCT day) FROM lane_counts WHERE day BETWEEN $1 AND $2 AND measure IN ($3, $4)",
         from.0,
         to.0,
-        Measure::OperationsByMethod(Lane::Legacy).key(),
-        Measure::OperationsByMethod(Lane::Modern).key(),
+        Measure::OperationsByMethod(Era::Legacy).key(),
+        Measure::OperationsByMethod(Era::Modern).key(),
     )
 }
 

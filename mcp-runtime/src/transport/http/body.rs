@@ -15,6 +15,7 @@ use tokio::time::Instant;
 
 use crate::protocol::{MAX_MESSAGE_BYTES, RpcError, too_large};
 use crate::server::Reply;
+use crate::telemetry::http::HttpWatch;
 
 /// For a request's headers and body together.
 const REQUEST_TIME: Duration = Duration::from_secs(30);
@@ -89,6 +90,25 @@ pub(super) fn json(reply: Reply) -> Response {
         response.headers_mut().insert(RETRY_AFTER, 1.into());
     }
     response
+}
+
+/// Ends `watch` with the response: now, or for a stream when that ends.
+pub(super) fn watched(response: Response, watch: Option<HttpWatch>) -> Response {
+    let Some(mut watch) = watch else {
+        return response;
+    };
+    watch.status = Some(response.status());
+    response.map(|HttpBody(content)| match content {
+        Content::Whole(bytes) => {
+            watch.count_sent(bytes.len());
+            HttpBody(Content::Whole(bytes))
+        }
+        Content::Events(events) => HttpBody(Content::Events(
+            events
+                .inspect(move |event| watch.count_sent(event.len()))
+                .boxed(),
+        )),
+    })
 }
 
 /// A refusal, as a JSON-RPC error so that a client can show it.

@@ -79,6 +79,7 @@ impl Drop for Serving {
 pub(super) async fn serve(
     endpoint: Arc<Endpoint>,
     socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    peer: Option<std::net::SocketAddr>,
 ) {
     let activity = Arc::new(Mutex::new(Activity {
         phase: Phase::New,
@@ -99,7 +100,7 @@ pub(super) async fn serve(
         };
         async move {
             let route = endpoint.route(request.uri().path());
-            let mut response = endpoint.handle(route, request, started).await;
+            let mut response = endpoint.handle(route, request, started, peer).await;
             if serving.0.lock().draining_since.is_some() {
                 response
                     .headers_mut()
@@ -214,7 +215,11 @@ mod tests {
         let tool = Tool::with_schema("one", "Gives one.", schema, |_, _| async { 1 });
         let server = Server::builder("test", "0").tool(tool).build().unwrap();
         let (client, socket) = tokio::io::duplex(4096);
-        tokio::spawn(serve(server.http_service(HttpOptions::default()).0, socket));
+        tokio::spawn(serve(
+            server.http_service(HttpOptions::default()).0,
+            socket,
+            None,
+        ));
         (server, client)
     }
 

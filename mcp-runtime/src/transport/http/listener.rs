@@ -69,7 +69,8 @@ impl Server {
     ///
     /// Outside a tokio runtime.
     pub fn serve_http(&self, listener: TcpListener, options: HttpOptions) {
-        self.0.spawn(accept(self.http_service(options).0, listener));
+        let endpoint = self.endpoint(options, listener.local_addr().ok());
+        self.0.spawn(accept(endpoint, listener));
     }
 }
 
@@ -77,7 +78,8 @@ async fn accept(endpoint: Arc<Endpoint>, listener: TcpListener) {
     let core = &endpoint.core;
     let serve = |socket: TcpStream| {
         if core.tasks.len() < MAX_CONNECTIONS && socket.set_nodelay(true).is_ok() {
-            core.spawn(connection::serve(Arc::clone(&endpoint), socket));
+            let peer = socket.peer_addr().ok();
+            core.spawn(connection::serve(Arc::clone(&endpoint), socket, peer));
         }
     };
     while let Some(accepted) = core.draining.run_until_cancelled(listener.accept()).await {

@@ -5,6 +5,7 @@ mod body;
 mod connection;
 mod guard;
 mod listener;
+mod observe;
 mod service;
 mod sse;
 mod streamable;

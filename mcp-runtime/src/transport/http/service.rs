@@ -1,6 +1,7 @@
 //! The one way in for an HTTP request: route, origin, caller, and then a transport.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -14,6 +15,8 @@ use tokio::time::Instant;
 use super::body::{self, Response};
 use super::{HttpOptions, sse};
 use crate::server::Core;
+use crate::telemetry::Scoped;
+use crate::telemetry::http::{HttpMeter, HttpWatch};
 use crate::{Caller, Server};
 
 /// A server's Streamable HTTP endpoint, as a tower service. It answers on any path.
@@ -38,6 +41,7 @@ pub(super) struct Endpoint {
     pub(super) core: Arc<Core>,
     pub(super) options: HttpOptions,
     pub(super) sse_sessions: sse::Sessions,
+    pub(super) meter: Arc<HttpMeter>,
 }
 
 /// What a path leads to.
@@ -48,17 +52,40 @@ pub(super) enum Route {
     Message,
     Health,
     Ready,
+    Lanes,
     Unknown,
+}
+
+impl Route {
+    /// The path of a route that is measured.
+    pub(super) fn path(self) -> Option<&'static str> {
+        match self {
+            Self::Mcp => Some("/mcp"),
+            Self::Sse => Some("/sse"),
+            Self::Message => Some("/message"),
+            Self::Lanes => Some("/metrics/lanes"),
+            Self::Health | Self::Ready | Self::Unknown => None,
+        }
+    }
 }
 
 impl Server {
     /// The Streamable HTTP transport, to mount in a router of your own.
     pub fn http_service(&self, options: HttpOptions) -> HttpService {
-        HttpService(Arc::new(Endpoint {
+        HttpService(self.endpoint(options, None))
+    }
+
+    pub(super) fn endpoint(
+        &self,
+        options: HttpOptions,
+        listener: Option<SocketAddr>,
+    ) -> Arc<Endpoint> {
+        Arc::new(Endpoint {
             core: Arc::clone(&self.0),
             options,
             sse_sessions: sse::Sessions::default(),
-        }))
+            meter: HttpMeter::new(&self.0.telemetry, listener),
+        })
     }
 }
 
@@ -70,6 +97,7 @@ impl Endpoint {
             ("/message", true) => Route::Message,
             ("/healthz", _) => Route::Health,
             ("/readyz", _) => Route::Ready,
+            ("/metrics/lanes", _) if self.core.lanes.has_ledger() => Route::Lanes,
             _ => Route::Unknown,
         }
     }
@@ -80,6 +108,7 @@ impl Endpoint {
         route: Route,
         request: Request<impl Body>,
         started: Instant,
+        peer: Option<SocketAddr>,
     ) -> Response {
         match route {
             Route::Ready if self.core.draining.is_cancelled() => {
@@ -95,7 +124,22 @@ impl Endpoint {
             _ => {}
         }
         let (request, body) = request.into_parts();
-        if let Err(problem) = self.options.check(&request) {
+        let mut watch = self.watch(route, &request, peer);
+        let cx = watch.as_ref().and_then(HttpWatch::context).cloned();
+        let answer = self.answer(route, &request, body, started, watch.as_mut());
+        let response = Scoped::new(cx, answer).await;
+        body::watched(response, watch)
+    }
+
+    async fn answer(
+        self: &Arc<Self>,
+        route: Route,
+        request: &Parts,
+        body: impl Body,
+        started: Instant,
+        watch: Option<&mut HttpWatch>,
+    ) -> Response {
+        if let Err(problem) = self.options.check(request) {
             return body::refusal(StatusCode::FORBIDDEN, problem);
         }
         let origin = request.headers.get(header::ORIGIN);
@@ -105,10 +149,13 @@ impl Endpoint {
                 .is_ok_and(|origin| self.options.lists_origin(origin))
         });
         let mut response = if listed.is_some() && request.method == Method::OPTIONS {
-            preflight(&request)
+            preflight(request)
         } else {
-            match self.identify(&request).await {
-                Ok(caller) => self.serve(route, &request, body, caller, started).await,
+            match self.identify(request).await {
+                Ok(caller) => {
+                    self.serve(route, request, body, caller, started, watch)
+                        .await
+                }
                 Err(challenge) => unauthorized(challenge),
             }
         };
@@ -137,10 +184,15 @@ impl Endpoint {
         body: impl Body,
         caller: Option<Caller>,
         started: Instant,
+        watch: Option<&mut HttpWatch>,
     ) -> Response {
         match (route, &request.method) {
             (Route::Mcp | Route::Message, &Method::POST) => {
-                match body::read(&request.headers, body, started).await {
+                let message = body::read(&request.headers, body, started).await;
+                if let (Some(watch), Ok(message)) = (watch, &message) {
+                    watch.received = message.len() as u64;
+                }
+                match message {
                     Ok(message) if route == Route::Mcp => {
                         self.post(request, message, caller.as_ref()).await
                     }
@@ -150,7 +202,8 @@ impl Endpoint {
             }
             (Route::Mcp, _) => self.without_body(request, caller.as_ref()),
             (Route::Sse, &Method::GET) => self.open_sse_stream(caller),
-            (Route::Sse, _) => not_allowed("GET"),
+            (Route::Lanes, &Method::GET) => Box::pin(self.lane_report(request)).await,
+            (Route::Sse | Route::Lanes, _) => not_allowed("GET"),
             (Route::Message, _) => not_allowed("POST"),
             _ if self.options.sse => not_found("/sse"),
             _ => not_found("/mcp"),
@@ -172,7 +225,11 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let endpoint = Arc::clone(&self.0);
-        Box::pin(async move { Ok(endpoint.handle(Route::Mcp, request, Instant::now()).await) })
+        Box::pin(async move {
+            Ok(endpoint
+                .handle(Route::Mcp, request, Instant::now(), None)
+                .await)
+        })
     }
 }
 
