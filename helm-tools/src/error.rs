@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use helm_render::render::Problem;
 use mcp_runtime::ErrorType;
 use url::Url;
 
@@ -36,8 +37,37 @@ pub(crate) enum HelmError {
     Overloaded(String),
     /// The message may quote the caller's values.
     InvalidValues(String),
-    /// The message may quote the caller's values; the second text, a label and a place, does not.
-    RenderFailed(String, String),
+    #[error_type(transparent)]
+    Render(RenderFailure),
+}
+
+/// A render that stopped, under the renderer's own label.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct RenderFailure {
+    label: &'static str,
+    /// May quote the caller's values.
+    message: String,
+    /// The template and the line.
+    place: Option<String>,
+}
+
+impl ErrorType for RenderFailure {
+    fn error_type(&self) -> &'static str {
+        self.label
+    }
+}
+
+impl From<Problem> for HelmError {
+    fn from(problem: Problem) -> Self {
+        Self::Render(RenderFailure {
+            label: problem.label(),
+            place: problem
+                .location()
+                .map(|at| format!("{}:{}", at.template, at.line)),
+            message: problem.to_string(),
+        })
+    }
 }
 
 impl HelmError {
@@ -60,7 +90,9 @@ impl HelmError {
     fn without_values(&self) -> Option<String> {
         match self {
             Self::InvalidArguments(_) | Self::InvalidValues(_) => None,
-            Self::RenderFailed(_, place) => Some(place.clone()),
+            Self::Render(RenderFailure { label, place, .. }) => {
+                place.as_ref().map(|place| format!("{label} at {place}"))
+            }
             _ => Some(self.to_string()),
         }
     }
@@ -73,7 +105,7 @@ impl HelmError {
             | Self::VersionNotFound(message)
             | Self::InvalidChart(message)
             | Self::InvalidValues(message)
-            | Self::RenderFailed(message, _) => Some(message),
+            | Self::Render(RenderFailure { message, .. }) => Some(message),
             _ => None,
         }
     }

@@ -1,3 +1,4 @@
 //! Every end-to-end test, linked as one binary.
 
+mod helm_tools;
 mod runtime;

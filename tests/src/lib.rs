@@ -2,4 +2,5 @@
 
 pub mod client;
 pub mod process;
+pub mod repository;
 pub mod wire;

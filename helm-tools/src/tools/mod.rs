@@ -4,6 +4,8 @@ mod contents;
 mod dependencies;
 mod listing;
 mod paging;
+mod render;
+mod rendering;
 mod values;
 
 use mcp_runtime::telemetry::Meter;

@@ -9,6 +9,9 @@ use serde_json::Value;
 
 use crate::HelmError;
 
+/// How the last line of a page goes on, after saying that there is more.
+const CONTINUATION: &str = ": call again with offset=";
+
 /// The smallest page that holds its last line and some text.
 pub(crate) const SMALLEST_PAGE: usize = 256;
 
@@ -42,7 +45,7 @@ impl Footer<'_> {
             format!(" chart_version={}", self.version)
         };
         format!(
-            "{newline}# {more}: call again with offset={offset}{version} or {}",
+            "{newline}# {more}{CONTINUATION}{offset}{version} or {}",
             self.advice
         )
     }
@@ -53,6 +56,14 @@ impl Pager {
     pub(crate) fn new(limit: usize) -> Self {
         Self {
             limit: if limit == 0 { usize::MAX } else { limit },
+        }
+    }
+
+    /// Shortens `text` to a small part of a page, and gives a pager that leaves room for it.
+    pub(crate) fn beside(self, text: &mut String) -> Self {
+        clip(text, self.limit / 8);
+        Self {
+            limit: self.limit - text.len(),
         }
     }
 
@@ -168,6 +179,13 @@ impl Pager {
             .saturating_sub(footer.line(largest_offset, true).len())
             .max(32)
     }
+}
+
+/// Whether a page of text has another after it.
+pub(crate) fn is_continued(page: &str) -> bool {
+    page.lines()
+        .next_back()
+        .is_some_and(|line| line.contains(CONTINUATION))
 }
 
 fn bad_offset(offset: usize) -> HelmError {

@@ -1,0 +1,114 @@
+//! `file://` URLs.
+
+use std::os::unix::fs::symlink;
+
+use workspace_tests::repository::TestChart;
+
+use super::{HelmTools, app, only, run};
+
+#[tokio::test]
+async fn the_command_line_reads_a_directory_or_an_archive() {
+    let dir = tempfile::tempdir().unwrap();
+    let chart = TestChart::new("app", "1.0.0-dev")
+        .file(".helmignore", "*.bak\n")
+        .file("a.bak", "");
+    let directory = chart.write_to(&dir.path().join("my app"));
+    std::fs::write(dir.path().join("app.tgz"), chart.archive()).unwrap();
+    for url in [
+        directory.clone(),
+        directory.replace(' ', "%20"),
+        format!("file://{}/app.tgz", dir.path().display()),
+    ] {
+        let printed = run(
+            &["call", "get_chart_values", &format!("repository_url={url}")],
+            &[],
+        )
+        .await;
+        assert_eq!(printed.unwrap(), "id: app-1.0.0-dev\n");
+    }
+    let files = run(
+        &[
+            "call",
+            "get_chart_contents",
+            &format!("repository_url={directory}"),
+            "list_only=true",
+        ],
+        &[],
+    )
+    .await
+    .unwrap();
+    assert!(
+        files.contains("app/values.yaml") && !files.contains("a.bak"),
+        "{files}"
+    );
+}
+
+#[tokio::test]
+async fn a_server_reads_none_by_default() {
+    let dir = tempfile::tempdir().unwrap();
+    let url = TestChart::new("app", "1.0.0").write_to(dir.path());
+    assert_has!(
+        HelmTools::start(&[])
+            .await
+            .error("get_chart_values", only(&url))
+            .await,
+        "-local-charts=DIR"
+    );
+}
+
+#[tokio::test]
+async fn a_server_stays_inside_its_directory() {
+    let dir = tempfile::tempdir().unwrap();
+    let (root, chart) = (dir.path().join("root"), TestChart::new("app", "1.0.0"));
+    let inside = chart.write_to(&root.join("app"));
+    let outside = chart.write_to(&dir.path().join("root-sibling"));
+    let leaky = chart.write_to(&root.join("leaky"));
+    std::fs::write(dir.path().join("secret"), "hunter2").unwrap();
+    symlink(dir.path().join("secret"), root.join("leaky/notes.txt")).unwrap();
+    symlink(dir.path().join("root-sibling"), root.join("link")).unwrap();
+
+    let server = HelmTools::start(&[&format!("-local-charts={}", root.display())]).await;
+    assert_eq!(
+        server.text("list_repository_charts", only(&inside)).await,
+        "app"
+    );
+    assert_eq!(
+        server
+            .text("get_latest_version_of_chart", app(&inside))
+            .await,
+        "1.0.0"
+    );
+    assert_has!(
+        server
+            .error(
+                "get_chart_values",
+                with!(only(&inside), "chart_name": "other")
+            )
+            .await,
+        "the nearest are app"
+    );
+    for url in [
+        outside,
+        format!("{inside}/../../root-sibling"),
+        format!("{inside}/../link"),
+        format!("{inside}/../../absent"),
+    ] {
+        assert_has!(
+            server.error("get_chart_values", only(&url)).await,
+            "does not exist inside"
+        );
+    }
+    let error = server.error("get_chart_contents", only(&leaky)).await;
+    assert!(
+        error.contains("notes.txt") && !error.contains("hunter2"),
+        "{error}"
+    );
+
+    chart
+        .file("values.yaml", "edited: true\n")
+        .write_to(&root.join("app"));
+    assert_eq!(
+        server.text("get_chart_values", only(&inside)).await,
+        "edited: true\n"
+    );
+}
