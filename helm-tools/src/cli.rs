@@ -7,6 +7,7 @@ use mcp_runtime::{CommandLine, Launch, Purpose, ServerBuilder};
 
 use crate::repository::Repositories;
 use crate::settings::{Audience, Settings};
+use crate::template::{self, Template};
 use crate::tools::{Helm, INSTRUCTIONS, Pager, SMALLEST_PAGE};
 
 const EXAMPLES: &str = "\
@@ -41,7 +42,11 @@ fn page_size(text: &str) -> Result<usize, String> {
 
 /// Does what the process's arguments say.
 pub fn run() -> ExitCode {
-    let command_line = CommandLine::parse(Flags::command().next_help_heading(None));
+    let command = Flags::command().next_help_heading(None);
+    let command_line = CommandLine::parse(command.subcommand(Template::command()));
+    if let Some(matches) = command_line.matches().subcommand_matches("template") {
+        return template::run(matches);
+    }
     match tokio::runtime::Runtime::new() {
         Ok(runtime) => {
             let code = runtime.block_on(command_line.run(mcp_runtime::server!(), configure));

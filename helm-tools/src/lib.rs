@@ -5,6 +5,7 @@ mod error;
 mod repository;
 mod settings;
 mod telemetry;
+mod template;
 mod tools;
 mod workers;
 

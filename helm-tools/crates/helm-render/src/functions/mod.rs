@@ -22,6 +22,7 @@ mod time;
 mod toml;
 mod url;
 mod words;
+mod yaml;
 
 use go_template::{Functions, Result, Str, Value};
 
@@ -43,6 +44,7 @@ pub(crate) fn register(table: &mut Functions) {
     toml::register(table);
     url::register(table);
     words::register(table);
+    yaml::register(table);
 }
 
 /// Turns a failure into a result, as Helm's forgiving functions do, unless the budget ran out.

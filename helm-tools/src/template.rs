@@ -1,0 +1,196 @@
+//! The `template` command, which prints what `helm template` prints.
+
+use std::io::{self, Read, Write};
+use std::mem::ManuallyDrop;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use clap::{ArgMatches, FromArgMatches};
+use helm_render::chart::Chart;
+use helm_render::render::{Options, Selection, render};
+use helm_render::values::UserValues;
+
+use crate::repository::fetch_blocking;
+use crate::settings::Settings;
+
+/// Render a chart and print its manifests, as `helm template` does
+#[derive(Debug, clap::Parser)]
+#[command(
+    name = "template",
+    override_usage = "helm-tools template [OPTIONS] [NAME] CHART",
+    after_help = "Examples:\n  \
+        helm-tools template ./mychart -f production.yaml\n  \
+        helm-tools template web oci://registry.example.com/charts/app --version 1.2.3\n  \
+        helm-tools template web app --repo https://charts.example.com --set replicaCount=3"
+)]
+pub(crate) struct Template {
+    /// The release's name [default: release-name], then a chart directory, archive or oci:// URL
+    #[arg(value_name = "CHART", required = true, num_args = 1)]
+    operands: Vec<String>,
+
+    /// Repository in which CHART is a chart's name
+    #[arg(long, value_name = "URL")]
+    repo: Option<String>,
+
+    /// Exact version or constraint of a remote chart [default: the latest stable one]
+    #[arg(long, value_name = "VERSION")]
+    version: Option<String>,
+
+    /// YAML files of values, later ones winning; - is standard input
+    #[arg(short = 'f', long, value_name = "FILE", value_delimiter = ',')]
+    values: Vec<String>,
+
+    /// Set values: a=1,b.c[0]=x
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+
+    /// Set values, all as strings
+    #[arg(long, value_name = "KEY=VALUE")]
+    set_string: Vec<String>,
+
+    /// Set values given as JSON: 'a={"b":1}'
+    #[arg(long, value_name = "KEY=JSON")]
+    set_json: Vec<String>,
+
+    /// Namespace of the release
+    #[arg(short, long, env = "HELM_NAMESPACE", default_value = "default")]
+    namespace: String,
+
+    /// Kubernetes version in .Capabilities [default: the one that Helm assumes]
+    #[arg(long, value_name = "VERSION")]
+    kube_version: Option<String>,
+
+    /// Further API versions in .Capabilities
+    #[arg(short, long, value_name = "GROUP/VERSION", value_delimiter = ',')]
+    api_versions: Vec<String>,
+
+    /// Print the files under crds/ first
+    #[arg(long)]
+    include_crds: bool,
+
+    /// Print only what these templates give: templates/service.yaml
+    #[arg(short, long, value_name = "GLOB")]
+    show_only: Vec<String>,
+
+    /// Leave out hooks and tests
+    #[arg(long)]
+    no_hooks: bool,
+
+    /// Leave out tests
+    #[arg(long)]
+    skip_tests: bool,
+
+    /// Leave values.schema.json unchecked
+    #[arg(long)]
+    skip_schema_validation: bool,
+
+    /// Set .Release.IsUpgrade, not .Release.IsInstall
+    #[arg(long)]
+    is_upgrade: bool,
+}
+
+/// Prints the manifests on standard output, and warnings or the error on standard error.
+pub(crate) fn run(matches: &ArgMatches) -> ExitCode {
+    let print =
+        || Template::from_arg_matches(matches)?.print(&Settings::from_arg_matches(matches)?);
+    match print() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Template {
+    fn print(self, settings: &Settings) -> Result<()> {
+        let defaults = Options::default();
+        let (release_name, chart) = match self.operands.as_slice() {
+            [chart] => (defaults.release_name.clone(), chart),
+            [name, chart] => (name.clone(), chart),
+            all => bail!(
+                "expected [NAME] CHART, but got {} arguments: {}",
+                all.len(),
+                all.join(" ")
+            ),
+        };
+        // The process ends next, and freeing a large chart takes a tenth of its whole run.
+        let chart = ManuallyDrop::new(self.load(chart, settings)?);
+        let values = self.user_values()?.into_table();
+        let options = Options {
+            release_name,
+            namespace: if self.namespace.is_empty() {
+                defaults.namespace.clone()
+            } else {
+                self.namespace
+            },
+            kube_version: self.kube_version,
+            api_versions: self.api_versions,
+            is_upgrade: self.is_upgrade,
+            skip_schema: self.skip_schema_validation,
+            ..defaults
+        };
+        let rendered = render(&chart, &values, &options)?;
+        for warning in &rendered.warnings {
+            eprintln!("warning: {warning}");
+        }
+        let text = rendered.print(&Selection {
+            include_crds: self.include_crds,
+            no_hooks: self.no_hooks,
+            skip_tests: self.skip_tests,
+            show_only: self.show_only,
+        })?;
+        match io::stdout().write_all(&text) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot write the manifests"),
+        }
+    }
+
+    fn load(&self, chart: &str, settings: &Settings) -> Result<Arc<Chart>> {
+        let version = self.version.as_deref().unwrap_or_default();
+        match &self.repo {
+            Some(repository) => fetch_blocking(settings, repository, chart, version),
+            None if chart.starts_with("oci://") => fetch_blocking(settings, chart, "", version),
+            None if Path::new(chart).exists() => {
+                Ok(Arc::new(Chart::from_path(Path::new(chart), None)?))
+            }
+            None if chart.contains("://") => bail!(
+                "a chart's URL must start with oci://; for any other repository, give the chart's name and --repo URL"
+            ),
+            None => {
+                bail!("there is no chart at {chart:?}; for a chart in a repository, add --repo URL")
+            }
+        }
+    }
+
+    /// Merges the files, then `--set-json`, `--set` and `--set-string`, which is Helm's order.
+    fn user_values(&self) -> Result<UserValues> {
+        let mut values = UserValues::default();
+        for path in &self.values {
+            let text = read(path).with_context(|| format!("cannot read the values file {path}"))?;
+            values
+                .add_file(&text)
+                .with_context(|| format!("cannot parse {path}"))?;
+        }
+        for text in &self.set_json {
+            values.set_json(text)?;
+        }
+        for text in &self.set {
+            values.set(text)?;
+        }
+        for text in &self.set_string {
+            values.set_string(text)?;
+        }
+        Ok(values)
+    }
+}
+
+fn read(path: &str) -> io::Result<Vec<u8>> {
+    if path.trim() != "-" {
+        return std::fs::read(path);
+    }
+    let mut text = Vec::new();
+    io::stdin().read_to_end(&mut text).map(|_| text)
+}
