@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
+use mcp_runtime::telemetry::TelemetryOptions;
 use mcp_runtime::{CommandLine, Launch, Purpose, ServerBuilder};
 
 use crate::repository::Repositories;
@@ -76,11 +77,13 @@ fn configure(server: ServerBuilder, launch: &Launch<'_>) -> anyhow::Result<Serve
         ),
         _ => (Audience::Local, max_result_bytes),
     };
-    let meter = mcp_runtime::telemetry::Telemetry::default().meter();
-    let helm = Helm::new(
-        Repositories::new(&settings, audience)?,
-        Pager::new(page_size),
-        &meter,
-    );
-    Ok(server.instructions(INSTRUCTIONS).state(helm))
+    let repositories = Repositories::new(&settings, audience)?;
+    // Queries written for mcp-helm keep working.
+    let names = TelemetryOptions::default()
+        .service_name("mcp-helm")
+        .namespace("mcp_helm");
+    Ok(server
+        .instructions(INSTRUCTIONS)
+        .telemetry(names)
+        .metered_state(move |meter| Ok(Helm::new(repositories, Pager::new(page_size), meter))))
 }

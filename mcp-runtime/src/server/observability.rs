@@ -66,6 +66,11 @@ impl ServerBuilder {
 }
 
 impl Server {
+    /// Where Prometheus metrics are served, if they are.
+    pub fn metrics_address(&self) -> Option<std::net::SocketAddr> {
+        self.0.telemetry.metrics_address()
+    }
+
     /// The lane counters and the ledger, to record OAuth registrations or read the report.
     pub fn lanes(&self) -> Lanes {
         self.0.lanes.clone()

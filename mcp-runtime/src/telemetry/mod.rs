@@ -31,6 +31,7 @@ mod sdk;
 mod series;
 mod subscriber;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use opentelemetry::Context;
@@ -63,9 +64,9 @@ pub(crate) const OTHER: &str = "_OTHER";
 /// Blocks until something has been flushed and stopped.
 pub(crate) type Closer = Box<dyn FnOnce() + Send>;
 
-/// One server's meters, tracer and logger. The default records nothing.
+/// One server's meters, tracer and logger.
 #[derive(Clone)]
-pub struct Telemetry(Arc<Inner>);
+pub(crate) struct Telemetry(Arc<Inner>);
 
 struct Inner {
     meter: Meter,
@@ -76,7 +77,7 @@ struct Inner {
     root: Context,
     namespace: String,
     closers: Mutex<Vec<Closer>>,
-    _exporters: options::Exporters,
+    exporters: options::Exporters,
 }
 
 impl Telemetry {
@@ -94,12 +95,12 @@ impl Telemetry {
             route,
             namespace,
             closers: Mutex::new(exporters.closers()),
-            _exporters: exporters,
+            exporters,
         }))
     }
 
-    /// Makes instruments that go wherever the server's own metrics go.
-    pub fn meter(&self) -> Meter {
+    /// Its instruments do nothing when nothing reads them.
+    pub(crate) fn meter(&self) -> Meter {
         self.0.meter.clone()
     }
 
@@ -108,12 +109,17 @@ impl Telemetry {
         self.0.metered.then_some(&self.0.meter)
     }
 
+    pub(crate) fn metrics_address(&self) -> Option<SocketAddr> {
+        self.0.exporters.metrics_address
+    }
+
     /// Only the first call gets any.
     pub(crate) fn closers(&self) -> Vec<Closer> {
         std::mem::take(&mut self.0.closers.lock())
     }
 }
 
+#[cfg(test)]
 impl Default for Telemetry {
     fn default() -> Self {
         Self::new(

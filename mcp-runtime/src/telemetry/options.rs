@@ -153,6 +153,7 @@ impl TelemetryOptions {
     ) -> Result<Self, TelemetryError> {
         let endpoint =
             super::prometheus::Prometheus::start(address, super::sdk::resource(service))?;
+        exporters.metrics_address = Some(endpoint.address);
         Ok(self.meter_provider(&exporters.prometheus.insert(endpoint).provider))
     }
 
@@ -184,6 +185,7 @@ pub(super) struct Service<'a> {
 /// The exporters that a server started, which stop when it is dropped.
 #[derive(Default)]
 pub(super) struct Exporters {
+    pub(super) metrics_address: Option<std::net::SocketAddr>,
     #[cfg(feature = "otlp")]
     otlp: Option<super::otlp::Otlp>,
     #[cfg(feature = "prometheus")]

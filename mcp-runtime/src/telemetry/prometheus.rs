@@ -31,6 +31,7 @@ const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// The endpoint. It stops listening when dropped.
 pub(super) struct Prometheus {
     pub(super) provider: SdkMeterProvider,
+    pub(super) address: std::net::SocketAddr,
     _server: AbortOnDropHandle<()>,
 }
 
@@ -55,6 +56,7 @@ impl Prometheus {
                 .with_resource(resource)
                 .with_reader(reader)
                 .build(),
+            address,
             _server: AbortOnDropHandle::new(tokio::spawn(serve(listener, registry))),
         })
     }

@@ -20,6 +20,7 @@ use crate::telemetry::http::{HttpMeter, HttpWatch};
 use crate::{Caller, Server};
 
 /// A server's Streamable HTTP endpoint, as a tower service. It answers on any path.
+/// With a ledger, mount it at `/metrics/lanes` too, where it gives the report.
 ///
 /// It checks `Host` and `Origin`, authenticates, and limits a request's size and time. Timeouts for
 /// headers and idle connections are up to the server that it is mounted in.
@@ -225,11 +226,11 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let endpoint = Arc::clone(&self.0);
-        Box::pin(async move {
-            Ok(endpoint
-                .handle(Route::Mcp, request, Instant::now(), None)
-                .await)
-        })
+        let route = match endpoint.route(request.uri().path()) {
+            Route::Lanes => Route::Lanes,
+            _ => Route::Mcp,
+        };
+        Box::pin(async move { Ok(endpoint.handle(route, request, Instant::now(), None).await) })
     }
 }
 
