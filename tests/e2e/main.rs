@@ -2,3 +2,4 @@
 
 mod helm_tools;
 mod runtime;
+mod values;

@@ -1,6 +1,7 @@
 //! End-to-end tests, interop checks and benchmarks.
 
 pub mod client;
+pub mod fuzz;
 pub mod process;
 pub mod repository;
 pub mod wire;

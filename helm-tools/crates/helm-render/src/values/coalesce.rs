@@ -80,7 +80,17 @@ impl Instance {
 
 /// Gives `target` whatever it lacks of `source`, at every depth.
 pub(super) fn fill(target: &Map, source: &Map, nulls: Nulls, budget: &Budget) -> Result<()> {
-    budget.steps(source.len())?;
+    budget.steps(source.len() + target.len())?;
+    if nulls == Nulls::Keep {
+        // Helm also writes the target's nulls into the source, which shows where that is shared.
+        for (key, _) in target
+            .to_vec()
+            .into_iter()
+            .filter(|(_, value)| value.is_nil())
+        {
+            source.insert(key, Value::Nil)?;
+        }
+    }
     for (key, value) in source.to_vec() {
         match (target.peek(&key), value) {
             (None, value) => target.insert(key, value)?,

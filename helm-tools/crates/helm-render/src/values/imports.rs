@@ -29,8 +29,13 @@ impl Instance {
                 if let Some(Value::Map(found)) =
                     lookup(&values, &format!("{}.{child}", dependency.name))
                 {
+                    // A map is shared with the subchart, so later imports to its place reach both.
+                    let found = if found.is_empty() {
+                        Map::default()
+                    } else {
+                        found
+                    };
                     let found = nest(&parent, found, budget)?;
-                    spread_nulls(&imported, &found, budget)?;
                     fill(&imported, &found, Nulls::Keep, budget)?;
                 }
                 let entry = [
@@ -80,20 +85,4 @@ fn nest(path: &str, map: Map, budget: &Budget) -> Result<Map> {
         budget.steps(1)?;
         Ok([(key, inner)].into_iter().collect())
     })
-}
-
-/// In Helm, a null that one import brought also lands in the subchart of each later import that
-/// shares its place.
-fn spread_nulls(earlier: &Map, later: &Map, budget: &Budget) -> Result<()> {
-    budget.steps(earlier.len())?;
-    for (key, value) in earlier.to_vec() {
-        match (value, later.peek(&key)) {
-            (Value::Nil, _) => later.insert(key, Value::Nil)?,
-            (Value::Map(earlier), Some(Value::Map(later))) => {
-                budget.nest(|| spread_nulls(&earlier, &later, budget))?;
-            }
-            _ => {}
-        }
-    }
-    Ok(())
 }

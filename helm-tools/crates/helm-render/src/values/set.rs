@@ -59,7 +59,7 @@ impl Line<'_> {
         Ok(())
     }
 
-    /// Reads up to and including `=`. A name that the line cuts off after `.` or `]` is dropped.
+    /// Reads up to and including `=`. A name that the line cuts off after `.` or `[` is dropped.
     fn name(&mut self) -> Result<Option<ValuePath>, String> {
         let mut path = ValuePath::default();
         for _ in 0..=MAX_NESTING {
@@ -74,7 +74,10 @@ impl Line<'_> {
                 _ => path.0.push(Step::Key(key.into())),
             }
             while stop == Some('[') && path.0.len() < crate::yaml::MAX_DEPTH {
-                path.0.push(Step::Index(self.index()?));
+                let (index, Some(_)) = self.until("]") else {
+                    return Ok(None);
+                };
+                path.0.push(Step::Index(parse_index(&index)?));
                 let extra;
                 (extra, stop) = self.until("=[.");
                 if !extra.is_empty() {
@@ -91,15 +94,6 @@ impl Line<'_> {
         Err(format!(
             "a name is nested deeper than the limit of {MAX_NESTING} levels"
         ))
-    }
-
-    fn index(&mut self) -> Result<usize, String> {
-        let (text, stop) = self.until("]");
-        let index = text
-            .parse()
-            .ok()
-            .filter(|index| stop.is_some() && *index <= MAX_INDEX);
-        index.ok_or_else(|| format!("index {text:?} is not a number from 0 to {MAX_INDEX} and a ]"))
     }
 
     /// Reads a value, and the comma after it.
@@ -170,6 +164,11 @@ impl Line<'_> {
         self.rest = chars.as_str();
         (text, stop)
     }
+}
+
+fn parse_index(text: &str) -> Result<usize, String> {
+    let index = text.parse().ok().filter(|index| *index <= MAX_INDEX);
+    index.ok_or_else(|| format!("index {text:?} is not a number from 0 to {MAX_INDEX}"))
 }
 
 /// The slot at `path`, with the maps and lists that lead to it made as needed.

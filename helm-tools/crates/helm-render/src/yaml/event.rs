@@ -36,6 +36,8 @@ pub struct Scalar<'a> {
     pub text: &'a str,
     /// Whether it had neither quotes nor a block indicator.
     pub plain: bool,
+    /// Whether it had double quotes, and so may have had escapes.
+    pub double_quoted: bool,
     /// The explicit tag in its long form, such as `tag:yaml.org,2002:str`.
     pub tag: Option<&'a str>,
     /// The name by which aliases can repeat it.

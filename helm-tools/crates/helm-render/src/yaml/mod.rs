@@ -4,6 +4,7 @@
 //! only the first document of a text counts.
 
 mod error;
+mod escapes;
 mod event;
 mod fields;
 mod head;

@@ -84,6 +84,7 @@ impl<'r> Parser<'r> {
                     Event::Scalar(Scalar {
                         text: std::str::from_utf8(text).map_err(io::Error::other)?,
                         plain: raw.style == sys::YAML_PLAIN_SCALAR_STYLE,
+                        double_quoted: raw.style == sys::YAML_DOUBLE_QUOTED_SCALAR_STYLE,
                         tag: c_text(raw.tag),
                         anchor: c_text(raw.anchor),
                     })

@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use foldhash::HashMap;
 use go_template::{Data, Str, Table};
 
+use super::escapes::{refuse_slash_escape, with_quote_escapes};
 use super::fields::{mismatch, scalar_text};
 use super::{Error, Event, MAX_DEPTH, Parser, Resolved, Scalar};
 
@@ -14,8 +15,6 @@ use super::{Error, Event, MAX_DEPTH, Parser, Resolved, Scalar};
 pub(crate) const MAX_WEIGHT: usize = 128 << 20;
 const NODE_WEIGHT: usize = 64;
 const MAP_WEIGHT: usize = 640;
-/// How many bytes may be read again for the sake of `\'`; see [`with_quote_escapes`].
-const MAX_REREAD_BYTES: usize = 64 << 20;
 
 /// Reads the first document of `text`. An empty text is null.
 pub fn parse(text: &[u8]) -> Result<Data, Error> {
@@ -64,6 +63,7 @@ impl Document {
 pub(crate) fn read(text: &[u8], keep: Keep) -> Result<Document, Error> {
     with_quote_escapes(text, |text| {
         let mut builder = Builder {
+            text,
             parser: Parser::new(text),
             keep,
             names: HashMap::default(),
@@ -71,59 +71,16 @@ pub(crate) fn read(text: &[u8], keep: Keep) -> Result<Document, Error> {
             size: Size::default(),
             aliased_nodes: 0,
             deepest: 0,
+            met_non_finite: false,
         };
-        builder.document()
+        let document = builder.document()?;
+        match (builder.met_non_finite, keep) {
+            (false, _) => {}
+            (true, Keep::Values) => refuse_non_finite(&document.root)?,
+            (true, Keep::Fields(_)) => drop(parse(text)?),
+        }
+        Ok(document)
     })
-}
-
-/// Runs `read` on `text`. Helm accepts `\'` between double quotes and the parser does not, so a
-/// scalar that fails for it is rewritten, and `read` runs again.
-pub(crate) fn with_quote_escapes<T>(
-    text: &[u8],
-    mut read: impl FnMut(&[u8]) -> Result<T, Error>,
-) -> Result<T, Error> {
-    let mut text = Cow::Borrowed(text);
-    let mut reread = 0;
-    loop {
-        let result = read(&text);
-        let Err(Error::Syntax {
-            offset, problem, ..
-        }) = &result
-        else {
-            return result;
-        };
-        reread += text.len();
-        if problem != "found unknown escape character" || reread > MAX_REREAD_BYTES {
-            return result;
-        }
-        let mark = if text.starts_with("\u{feff}".as_bytes()) {
-            3
-        } else {
-            0
-        };
-        match drop_quote_escapes(&text, mark + offset + 1) {
-            Some(repaired) => text = Cow::Owned(repaired),
-            None => return result,
-        }
-    }
-}
-
-/// `text` without the backslash of each `\'` from `start` to the closing quote, if there is any.
-fn drop_quote_escapes(text: &[u8], start: usize) -> Option<Vec<u8>> {
-    let (head, mut rest) = text.split_at_checked(start)?;
-    let mut repaired = head.to_vec();
-    loop {
-        let (kept, used) = match rest {
-            [] | [b'"', ..] => break,
-            [b'\\', b'\'', ..] => (&rest[1..2], 2),
-            [b'\\', _, ..] => (&rest[..2], 2),
-            _ => (&rest[..1], 1),
-        };
-        repaired.extend_from_slice(kept);
-        rest = &rest[used..];
-    }
-    repaired.extend_from_slice(rest);
-    (repaired.len() < text.len()).then_some(repaired)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -139,6 +96,7 @@ struct Anchored {
 }
 
 struct Builder<'a> {
+    text: &'a [u8],
     parser: Parser<'a>,
     keep: Keep,
     names: HashMap<String, usize>,
@@ -148,6 +106,8 @@ struct Builder<'a> {
     aliased_nodes: usize,
     /// The greatest depth inside the node that is being read, aliases included.
     deepest: usize,
+    /// NaN or an infinity is an error only if no later key replaces it.
+    met_non_finite: bool,
 }
 
 enum Node {
@@ -174,12 +134,14 @@ impl Builder<'_> {
     /// come back empty, which saves allocating them.
     fn node(&mut self, wanted: bool, depth: usize) -> Result<Node, Error> {
         let before = self.size;
+        let mut may_escape_slash = false;
         let (anchor, scalar, is_mapping) = match self.parser.next_event()? {
             Event::Scalar(scalar) if scalar.is_merge_key() && scalar.anchor.is_none() => {
                 return Ok(Node::MergeKey);
             }
             Event::Scalar(scalar) => {
                 let data = scalar_data(&scalar, wanted || scalar.anchor.is_some())?;
+                may_escape_slash = scalar.double_quoted && scalar.text.contains('/');
                 (scalar.anchor, Some(data), false)
             }
             Event::MappingStart { anchor } => (anchor, None, true),
@@ -195,6 +157,9 @@ impl Builder<'_> {
             self.anchors.push(None);
             self.anchors.len() - 1
         });
+        if may_escape_slash {
+            refuse_slash_escape(self.text, self.parser.span())?;
+        }
         let wanted = wanted || slot.is_some();
         let outer_deepest = std::mem::replace(&mut self.deepest, depth);
         let data = match scalar {
@@ -232,15 +197,9 @@ impl Builder<'_> {
             Node::End => return Ok(None),
             Node::MergeKey => "<<".into(),
             Node::Data(Data::Int(int)) if matches!(self.keep, Keep::Values) => (int as f64).into(),
-            Node::Data(Data::Float(float)) if !float.is_finite() => {
-                let name = if float.is_nan() {
-                    "NaN"
-                } else if float > 0.0 {
-                    "+Inf"
-                } else {
-                    "-Inf"
-                };
-                return Err(Error::Content(format!("json: unsupported value: {name}")));
+            Node::Data(Data::Float(float)) => {
+                self.met_non_finite |= !float.is_finite();
+                float.into()
             }
             Node::Data(data) => data,
         }))
@@ -336,6 +295,18 @@ impl Builder<'_> {
 fn is_excessive(aliased: usize, total: usize) -> bool {
     let largeness = ((total as f64 - 400_000.0) / 3_600_000.0).clamp(0.0, 1.0);
     total > 1000 && aliased as f64 > total as f64 * (0.99 - 0.89 * largeness)
+}
+
+fn refuse_non_finite(data: &Data) -> Result<(), Error> {
+    let name = match data {
+        Data::List(items) => return items.iter().try_for_each(refuse_non_finite),
+        Data::Map(table) => return table.values().try_for_each(refuse_non_finite),
+        Data::Float(f64::INFINITY) => "+Inf",
+        Data::Float(f64::NEG_INFINITY) => "-Inf",
+        Data::Float(float) if float.is_nan() => "NaN",
+        _ => return Ok(()),
+    };
+    Err(Error::Content(format!("json: unsupported value: {name}")))
 }
 
 fn own_weight(data: &Data) -> usize {
