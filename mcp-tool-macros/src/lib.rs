@@ -17,19 +17,51 @@ use syn::{DeriveInput, parse_macro_input};
 use mistakes::Mistakes;
 use model::Kind;
 
+/// Shows compile-fail cases. `ui` is a symbolic link, which a Windows checkout may not have.
+#[cfg(unix)]
+macro_rules! mistakes {
+    ($($case:ident)*) => {
+        concat!("\n# Mistakes that the compiler catches\n", $(
+            "\n### `", stringify!($case), "`\n\n```compile_fail\n",
+            include_str!(concat!("../ui/", stringify!($case), ".rs")),
+            "```\n\n```text\n",
+            include_str!(concat!("../ui/", stringify!($case), ".stderr")),
+            "```\n",
+        )*)
+    };
+}
+
 #[doc = include_str!("../docs/mcp_tool.md")]
+#[cfg_attr(unix, doc = mistakes! {
+    no_description name_with_space empty_name duplicate_name unknown_option repeated_option
+    hint_as_string read_only_and_destructive timeout_without_unit not_a_function
+    method_with_self generic_function impl_trait_result unsafe_function argument_without_schema
+    borrowed_argument borrow_inside_argument context_by_value unmarked_state mutable_state
+    rule_on_state argument_without_name duplicate_argument unknown_argument_option min_above_max
+    bound_not_a_number invalid_pattern default_out_of_bounds default_not_serializable
+    rule_on_flattened_struct invalid_header_name struct_result_without_json
+    json_result_without_schema error_without_error_type transparent_without_field
+    non_send_future several_mistakes
+})]
 #[proc_macro_attribute]
 pub fn mcp_tool(options: TokenStream, item: TokenStream) -> TokenStream {
     attribute(Kind::Tool, options, item)
 }
 
 #[doc = include_str!("../docs/mcp_prompt.md")]
+#[cfg_attr(unix, doc = mistakes! {
+    prompt_without_description prompt_with_tool_hint prompt_returning_number
+})]
 #[proc_macro_attribute]
 pub fn mcp_prompt(options: TokenStream, item: TokenStream) -> TokenStream {
     attribute(Kind::Prompt, options, item)
 }
 
 #[doc = include_str!("../docs/mcp_resource.md")]
+#[cfg_attr(unix, doc = mistakes! {
+    resource_without_uri resource_variable_without_parameter resource_parameter_without_variable
+    resource_returning_number
+})]
 #[proc_macro_attribute]
 pub fn mcp_resource(options: TokenStream, item: TokenStream) -> TokenStream {
     attribute(Kind::Resource, options, item)

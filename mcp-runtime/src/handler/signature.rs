@@ -12,9 +12,9 @@ use crate::Context;
 
 /// A type that a client can send: anything with `Deserialize` and `JsonSchema`.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` has no schema, so a client cannot send it; add `#[derive(Deserialize, JsonSchema)]` to it",
+    message = "`{Self}` has no schema, so a client cannot send it; derive `Deserialize` and `JsonSchema`, or write `&` if it comes from the server",
     label = "owned parameters come from the client",
-    note = "to receive server state or the `Context`, borrow it: `&{Self}`"
+    note = "server state and the `Context` are borrowed"
 )]
 pub trait Argument: DeserializeOwned + JsonSchema + Send + 'static {}
 

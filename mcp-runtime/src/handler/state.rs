@@ -57,10 +57,9 @@ impl States {
 
 /// The target of a `&` parameter: the context or a state.
 #[diagnostic::on_unimplemented(
-    message = "`&{Self}` is borrowed, so it cannot come from the client; take an owned type",
-    label = "only server state and `Context` can be borrowed",
-    note = "write `String` for `&str` and `Vec<T>` for `&[T]`",
-    note = "if `{Self}` is server state, add `#[derive(State)]` to it"
+    message = "`&{Self}` is not server state; take an argument by value, or mark state with `#[derive(State)]`",
+    label = "only server state and the `Context` can be borrowed",
+    note = "for an argument, write `String` in place of `&str`, and `Vec<T>` in place of `&[T]`"
 )]
 pub trait Borrowed {
     /// The state that the server must hold for this borrow.

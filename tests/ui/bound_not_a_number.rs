@@ -1,0 +1,11 @@
+// `min` and `max` are numbers: literals or constants.
+
+use mcp_runtime::mcp_tool;
+
+/// Repeats a dash.
+#[mcp_tool]
+async fn rule(#[arg(max = "80")] width: usize) -> String {
+    "-".repeat(width)
+}
+
+fn main() {}

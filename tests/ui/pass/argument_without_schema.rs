@@ -1,0 +1,13 @@
+use mcp_runtime::mcp_tool;
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Point {
+    x: f64,
+    y: f64,
+}
+
+/// Measures the distance from the origin.
+#[mcp_tool]
+async fn distance(point: Point) -> f64 {
+    point.x.hypot(point.y)
+}

@@ -1,0 +1,7 @@
+use mcp_runtime::mcp_tool;
+
+/// Tells how many rows a page has.
+#[mcp_tool]
+async fn page_size(#[arg(default = 20, min = 1)] rows: u32) -> u32 {
+    rows
+}

@@ -1,0 +1,7 @@
+use mcp_runtime::mcp_tool;
+
+/// Looks up an airport.
+#[mcp_tool]
+async fn airport(#[arg(pattern = "^[A-Z]{3}$")] code: String) -> String {
+    code
+}

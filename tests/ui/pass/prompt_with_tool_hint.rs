@@ -1,0 +1,7 @@
+use mcp_runtime::mcp_prompt;
+
+/// Asks for a summary.
+#[mcp_prompt]
+fn summarise() -> &'static str {
+    "Summarise our conversation."
+}

@@ -1,0 +1,11 @@
+// Any client can call a tool with any arguments, so no caller can keep a safety contract.
+
+use mcp_runtime::mcp_tool;
+
+/// Reads one byte of the table.
+#[mcp_tool]
+unsafe fn peek(index: usize) -> Result<u8, &'static str> {
+    b"table".get(index).copied().ok_or("no such index")
+}
+
+fn main() {}
