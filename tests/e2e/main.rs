@@ -1,5 +1,7 @@
 //! Every end-to-end test, linked as one binary.
 
+mod handlers;
 mod helm_tools;
+mod manual;
 mod runtime;
 mod values;

@@ -1,0 +1,3 @@
+//! The server that docs/guide.md builds.
+
+include!(concat!(env!("OUT_DIR"), "/guide.rs"));
