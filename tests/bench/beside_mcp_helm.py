@@ -1,0 +1,106 @@
+"""`helm-tools` beside mcp-helm, both on stdio."""
+
+import json
+import time
+from contextlib import AbstractContextManager
+from functools import partial
+from itertools import count
+from pathlib import Path
+from statistics import geometric_mean
+
+from charts import Chart
+from programs import Json, Server, on_stdio, request
+from report import Sample, alternate, check, race_row, race_table
+
+VERSION_TOOLS = ["list_repository_charts", "list_chart_versions", "get_latest_version_of_chart"]
+FILE_TOOLS = ["get_chart_values", "get_chart_contents", "get_chart_dependencies"]
+IMAGES = "get_chart_images"
+
+
+def arguments(tool: str, url: str, chart: Chart) -> Json:
+    if url.startswith("oci:"):
+        url += f"/{chart.name}"
+    named = {} if tool == "list_repository_charts" else {"chart_name": chart.name}
+    return {"repository_url": url, **named, **({"recursive": True} if tool == IMAGES else {})}
+
+
+def check_agreement(tool: str, ours: str, theirs: str) -> None:
+    """The formats differ in places, so each comparison is of the facts that both give."""
+    if tool in VERSION_TOOLS:
+        agree = set(ours.split(", ")) == set(theirs.split(", "))
+    elif tool == "get_chart_values":
+        agree = ours in (theirs, json.loads(theirs))
+    elif tool == "get_chart_contents":
+        agree = "/Chart.yaml" in ours and "/values.yaml" in ours
+    elif tool == "get_chart_dependencies":
+        agree = all(
+            f'"{item["name"]}' in theirs.replace("\\", "")
+            for item in json.loads(ours)["dependencies"]
+        )
+    else:
+        found = {image["fullImage"] for image in json.loads(ours)["images"]}
+        agree = all(image["fullImage"] in found for image in json.loads(theirs)["images"] or [])
+    check(agree, f"{tool}: we say {ours[:250]}, and mcp-helm {theirs[:250]}")
+
+
+def overall(samples: list[Sample]) -> Sample:
+    peak = max(sample.peak_bytes or 0 for sample in samples)
+    return Sample(geometric_mean(sample.seconds for sample in samples), peak)
+
+
+class Match:
+    def __init__(self, helm_tools: Path, mcp_helm: Path, charts: list[Chart], rounds: int) -> None:
+        # mcp-helm sends each result whole, so we do too.
+        self.commands = [[str(helm_tools), "-max-result-bytes=0"], [str(mcp_helm)]]
+        self.charts, self.rounds = charts, rounds
+
+    def start(self, side: int) -> AbstractContextManager[Server]:
+        return on_stdio([*self.commands[side], "-registry-plain-http"])
+
+    def first_call(self, side: int, tool: str, given: Json) -> Sample:
+        with self.start(side) as server:
+            return server.call(tool, given)[0]
+
+    def cold(self, tool: str, url: str, chart: Chart) -> list[Sample]:
+        given = arguments(tool, url, chart)
+        return alternate(self.rounds, *[partial(self.first_call, s, tool, given) for s in (0, 1)])
+
+    def warm(self, tool: str, url: str, chart: Chart) -> list[Sample]:
+        given, numbers = arguments(tool, url, chart), count()
+
+        def again(server: Server) -> Sample:
+            values = json.dumps({"podLabels": {"run": f"r{next(numbers)}"}})
+            return server.call(tool, given | ({"custom_values": values} if tool == IMAGES else {}))[
+                0
+            ]
+
+        with self.start(0) as ours, self.start(1) as theirs:
+            check_agreement(tool, ours.call(tool, given)[1], theirs.call(tool, given)[1])
+            return alternate(self.rounds * 3, partial(again, ours), partial(again, theirs))
+
+    def first_list(self, side: int) -> Sample:
+        with self.start(side) as server:
+            reply = server.ask(request("tools/list", {}))
+            sample = Sample(time.perf_counter() - server.started, server.peak_bytes())
+        check(IMAGES.encode() in reply, reply.decode())
+        return sample
+
+    def report(self, work: str, pairs: list[list[Sample]], target: float) -> None:
+        race_row(work, overall([p[0] for p in pairs]), overall([p[1] for p in pairs]), target)
+
+    def run(self, repository: str, registry: str | None) -> None:
+        names = ", ".join(chart.name for chart in self.charts)
+        race_table(f"Tools: geometric mean over {names}", "mcp-helm")
+        for kind, url in [("HTTP", repository), *([("OCI", registry)] if registry else [])]:
+            for tool in [*VERSION_TOOLS, *FILE_TOOLS, IMAGES]:
+                target = 1 if kind == "OCI" and tool in VERSION_TOOLS else 5
+                pairs = [self.cold(tool, url, chart) for chart in self.charts]
+                self.report(f"First `{tool}`, {kind}", pairs, target)
+        for tool in [*VERSION_TOOLS, *FILE_TOOLS, IMAGES]:
+            pairs = [self.warm(tool, repository, chart) for chart in self.charts]
+            if tool in FILE_TOOLS:
+                self.report(f"`{tool}` again, HTTP", pairs, 20)
+            elif tool == IMAGES:
+                self.report(f"`{tool}` with new values", pairs, 10)
+        starts = alternate(self.rounds * 3, *[partial(self.first_list, side) for side in (0, 1)])
+        self.report("Start to first `tools/list`", [starts], 5)

@@ -1,0 +1,242 @@
+"""The `calculator` example beside the same server on rmcp."""
+
+import json
+import os
+import shutil
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from programs import (
+    LEGACY,
+    MODERN,
+    Command,
+    Connection,
+    Json,
+    Server,
+    free_port,
+    on_port,
+    on_stdio,
+    post,
+    request,
+    text_of,
+    timed,
+)
+from report import Sample, alternate, check, race_row, race_table, row, show
+
+ROOT = Path(__file__).resolve().parents[2]
+ADD: Json = {"name": "add", "arguments": {"a": 20, "b": 22}}
+CONNECTIONS = 64
+RMCP_DEPENDENCIES = """
+rmcp = { version = "3.17", features = ["transport-io", "transport-streamable-http-server"] }
+axum = "0.8"
+schemars = "1"
+serde = "1"
+"""
+
+Launch = Callable[[int], Command]
+
+
+def build_alone(folder: Path, source: Path, dependencies: str, cold: bool) -> tuple[Path, Sample]:
+    """Builds a one-file server in a crate of its own, at our locked versions."""
+    (folder / "src").mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, folder / "src/main.rs")
+    shutil.copy(ROOT / "Cargo.lock", folder)
+    (folder / "Cargo.toml").write_text(
+        '[workspace]\n[package]\nname = "server"\nedition = "2024"\n'
+        '[profile.release]\nlto = "thin"\n'
+        f'[dependencies]\ntokio = {{ version = "1", features = ["macros"] }}\n{dependencies}'
+    )
+    if cold:
+        shutil.rmtree(folder / "target", ignore_errors=True)
+    manifest = f"--manifest-path={folder}/Cargo.toml"
+    subprocess.run(["cargo", "fetch", "-q", manifest], check=True)
+    seconds, status, _ = timed(["cargo", "build", "--release", manifest])
+    check(status == 0, f"the crate in {folder} does not build")
+    return folder / "target/release/server", Sample(seconds)
+
+
+def build_rmcp(cold: bool = False) -> tuple[Path, Sample]:
+    source = Path(__file__).with_name("rmcp_calculator.rs")
+    return build_alone(ROOT / "target/bench/rmcp", source, RMCP_DEPENDENCIES, cold)
+
+
+def build_ours(source: Path, cold: bool = False, options: str = "") -> tuple[Path, Sample]:
+    dependency = f'mcp-runtime = {{ path = "{ROOT}/mcp-runtime"{options} }}'
+    return build_alone(ROOT / "target/bench/ours", source, dependency, cold)
+
+
+def build_times() -> None:
+    source, peer = ROOT / "mcp-runtime/examples/calculator.rs", build_rmcp(cold=True)[1]
+    race_table("Cold release build of `calculator`, once", "rmcp")
+    for label, options in [
+        ("stdio and HTTP, as rmcp has", ', default-features = false, features = ["http"]'),
+        ("Default features: OTLP, Prometheus and both ledger stores too", ""),
+    ]:
+        race_row(label, build_ours(source, True, options)[1], peer, None)
+
+
+def add_request(revision: str) -> bytes:
+    headers = {"MCP-Protocol-Version": revision}
+    if revision == MODERN:
+        headers |= {"Mcp-Method": "tools/call", "Mcp-Name": "add"}
+    return post(request("tools/call", ADD, revision), headers=headers)
+
+
+@dataclass
+class Collector:
+    """Counts the tool spans that reach it over OTLP/HTTP."""
+
+    url: str = ""
+    spans: int = 0
+
+
+@contextmanager
+def collecting() -> Iterator[Collector]:
+    collector = Collector()
+
+    class Receive(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self) -> None:
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            if self.path == "/v1/traces":
+                collector.spans += body.count(b"tool.add")
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Receive) as server:
+        collector.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield collector
+        finally:
+            server.shutdown()
+
+
+def load(
+    launch: Launch, revision: str, scratch: Path, env: Mapping[str, str] | None = None
+) -> tuple[Sample, int]:
+    """The server's CPU time a call, on one core with wrk on another; and the number of calls."""
+    port, message = free_port(), add_request(revision)
+    script = scratch / "load.lua"
+    script.write_text(f"""
+        function request() return {json.dumps(message.decode())} end
+        function done(s) print(s.requests, s.bytes, s.errors.status + s.errors.read) end
+    """)
+    with on_port(["taskset", "-c", "0", *launch(port)], port, env) as server:
+        head, body = Connection(port).exchange(message)
+        check(text_of(body) == "42", body.decode())
+        wrk = ["wrk", "-t1", f"-c{CONNECTIONS}", "-d3s", f"-s{script}", f"http://127.0.0.1:{port}"]
+        before = server.cpu_seconds()
+        output = timed(["taskset", "-c", "1", *wrk])[2]
+        calls, received, errors = map(int, output.splitlines()[-1].split())
+        sample = Sample((server.cpu_seconds() - before) / calls, server.peak_bytes())
+    # Parsing each reply would make wrk the bottleneck; any other reply has another length.
+    stray = abs(received / len(head + body) - calls)
+    check(errors == 0 and stray <= CONNECTIONS, f"{errors} errors; {stray:.0f} replies differ")
+    return sample, calls
+
+
+def flood(server: Server, call: Json, calls: int) -> tuple[float, bytes]:
+    """Sends the calls without waiting. Gives the seconds until the last reply, and the replies."""
+    messages = b"\n".join(request("tools/call", call, number=n + 2) for n in range(calls))
+    chunks, lines, start = [], 0, time.perf_counter()
+    threading.Thread(target=server.send, args=[messages]).start()
+    while lines < calls:
+        chunks.append(os.read(server.stdout.fileno(), 1 << 16))
+        check(bool(chunks[-1]), f"the server stopped after {lines} replies")
+        lines += chunks[-1].count(b"\n")
+    return time.perf_counter() - start, b"".join(chunks)
+
+
+def pipelined(program: Path) -> Sample:
+    calls = 200_000
+    with on_stdio([program]) as server:
+        seconds, replies = flood(server, ADD, calls)
+        check(replies.count(b'"text":"42"') == calls, "some sums are wrong")
+        return Sample(seconds / calls, server.peak_bytes())
+
+
+def percentile(exchange: Callable[[], bytes], rank: int) -> Sample:
+    times = []
+    for _ in range(5000):
+        start = time.perf_counter()
+        reply = exchange()
+        times.append(time.perf_counter() - start)
+        check(b'"text":"42"' in reply, "a sum is wrong")
+    return Sample(sorted(times)[len(times) * rank // 100])
+
+
+def stdio_latency(program: Path, rank: int) -> Sample:
+    with on_stdio([program]) as server:
+        return percentile(partial(server.ask, request("tools/call", ADD)), rank)
+
+
+def http_latency(launch: Launch, rank: int) -> Sample:
+    port, message = free_port(), add_request(MODERN)
+    with on_port(launch(port), port):
+        connection = Connection(port)
+        return percentile(lambda: connection.exchange(message)[1], rank)
+
+
+def sse_latency(calculator: Path) -> Sample:
+    port = free_port()
+    with on_port([calculator, "-mode=sse", f"-httpListenAddr=127.0.0.1:{port}"], port):
+        events, posts = Connection(port), Connection(port)
+        events.socket.sendall(b"GET /sse HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+        data = (line[5:].strip() for line in events.reader if line.startswith(b"data:"))
+        message = post(request("tools/call", ADD), next(data).decode())
+
+        def exchange() -> bytes:
+            posts.exchange(message)
+            return next(data)
+
+        return percentile(exchange, 50)
+
+
+def run(calculator: Path, rounds: int, scratch: Path) -> None:
+    rmcp, _ = build_rmcp()
+
+    def ours(port: int) -> Command:
+        return [calculator, "-mode=http", f"-httpListenAddr=127.0.0.1:{port}"]
+
+    def counted(port: int) -> Command:
+        metrics = f"-metricsListenAddr=127.0.0.1:{free_port()}"
+        return [*ours(port), metrics, f"-ledger={scratch}/lanes.db"]
+
+    def theirs(port: int) -> Command:
+        return [rmcp, f"127.0.0.1:{port}"]
+
+    def cpu(launch: Launch, revision: str) -> Sample:
+        return load(launch, revision, scratch)[0]
+
+    def traced(revision: str) -> Sample:
+        with collecting() as collector:
+            env = {"OTEL_ENABLED": "true", "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
+            sample, calls = load(ours, revision, scratch, env)
+        check(collector.spans >= calls, f"only {collector.spans} of {calls} calls were exported")
+        return sample
+
+    race_table("`add`", "rmcp")
+    for era, revision in [("modern", MODERN), ("legacy", LEGACY)]:
+        trials = [partial(cpu, launch, revision) for launch in (theirs, ours, counted)]
+        peer, plain, metered, exported = alternate(rounds, *trials, partial(traced, revision))
+        race_row(f"HTTP, {era}: CPU a call", plain, peer, 3.5)
+        race_row("… with Prometheus and the ledger", metered, peer, 3)
+        race_row("… traced, logged and exported", exported, peer, 1.5)
+    mine, peer = alternate(rounds, partial(pipelined, calculator), partial(pipelined, rmcp))
+    race_row("stdio, pipelined: time a call", mine, peer, 10)
+    for rank in (50, 99):
+        mine, peer = alternate(
+            rounds, *[partial(stdio_latency, p, rank) for p in (calculator, rmcp)]
+        )
+        race_row(f"stdio, one at a time, p{rank}", mine, peer, 1)
+        mine, peer = alternate(rounds, *[partial(http_latency, p, rank) for p in (ours, theirs)])
+        race_row(f"HTTP, one at a time, p{rank}", mine, peer, 1)
+    row("SSE, one at a time, p50", show(sse_latency(calculator)), "", "", "")

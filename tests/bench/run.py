@@ -1,0 +1,87 @@
+#!/usr/bin/env python3
+"""Measures this project beside its peers, checks the answers, and prints Markdown tables.
+
+Needs Linux, two cores, cargo, wrk, nginx, docker-registry and GNU time.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import beside_helm
+import beside_rmcp
+import charts
+import growth
+from beside_mcp_helm import Match
+from beside_rmcp import ROOT
+
+PARTS = ["calls", "template", "index", "tools", "growth", "build"]
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--charts", type=Path, required=True, help="a folder of chart archives")
+    parser.add_argument("--helm", type=Path, default=shutil.which("helm"), help="Helm's path")
+    parser.add_argument("--mcp-helm", type=Path, help="mcp-helm's path")
+    parser.add_argument("--index", type=Path, help="a large index.yaml")
+    parser.add_argument("--rounds", type=int, default=5, help="turns for each contestant")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="parts to run")
+    return parser.parse_args()
+
+
+def build() -> tuple[Path, Path]:
+    """`helm-tools`, and the `calculator` example with the features that `helm-tools` turns on."""
+    targets = ["-p=helm-tools", "-p=mcp-runtime", "--bin=helm-tools", "--example=calculator"]
+    subprocess.run(["cargo", "build", "-q", "--release", *targets], cwd=ROOT, check=True)
+    return ROOT / "target/release/helm-tools", ROOT / "target/release/examples/calculator"
+
+
+def spread(all_charts: list[charts.Chart], helm: Path) -> list[charts.Chart]:
+    """Five charts that render, evenly from the smallest to the largest."""
+    commands = [(chart, beside_helm.template(helm, chart)) for chart in all_charts]
+    good = [c for c, run in commands if not subprocess.run(run, capture_output=True).returncode]
+    return list(dict.fromkeys(good[(len(good) - 1) * n // 4] for n in range(5)))
+
+
+def main(scratch: Path) -> None:
+    options = parse()
+    helm, mcp_helm, rounds = options.helm, options.mcp_helm, options.rounds
+    all_charts = charts.find(options.charts)
+    if not all_charts:
+        raise SystemExit(f"{options.charts} holds no .tgz chart")
+    helm_tools, calculator = build()
+    processor = Path("/proc/cpuinfo").read_text().partition("model name")[2].split("\n")[0]
+    print(f"{os.cpu_count()} cores{processor.strip()}; medians of {rounds} rounds")
+
+    def wanted(part: str, **needs: object) -> bool:
+        absent = [f"--{name.replace('_', '-')}" for name, given in needs.items() if not given]
+        if part in options.only and absent:
+            print(f"\nNot run: {part}, since {' and '.join(absent)} is absent.")
+        return part in options.only and not absent
+
+    if wanted("calls"):
+        beside_rmcp.run(calculator, rounds, scratch)
+    if wanted("template", helm=helm):
+        beside_helm.templates(helm_tools, helm, all_charts, rounds)
+    if wanted("index", helm=helm, index=options.index):
+        beside_helm.index(helm_tools, helm, options.index, rounds, scratch)
+    if wanted("tools", helm=helm, mcp_helm=mcp_helm):
+        chosen = spread(all_charts, helm)
+        with (
+            charts.repository(helm, all_charts, scratch / "repository") as repository,
+            charts.registry(helm, chosen, scratch / "registry") as registry,
+        ):
+            Match(helm_tools, mcp_helm, chosen, rounds).run(repository, registry)
+    if wanted("growth", helm=helm):
+        chosen = spread(all_charts, helm)
+        growth.run(helm_tools, calculator, [chosen[0], chosen[-1]], rounds, scratch)
+    if wanted("build"):
+        beside_rmcp.build_times()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))
