@@ -24,7 +24,8 @@ use crate::telemetry::request::RequestMeter;
 #[cfg(feature = "http")]
 use crate::transport::http::{Authenticator, SharedAuthenticator};
 use crate::{
-    CommandLine, DefinitionError, Handlers, Prompt, Resource, RpcError, State, Tool, ToolResult,
+    CommandLine, DefinitionError, ErrorType, Handlers, Prompt, Resource, RpcError, State, Tool,
+    ToolResult,
 };
 
 /// Many clients read only a list's first page, so a page is large.
@@ -97,6 +98,12 @@ pub enum BuildError {
     /// Telemetry, the ledger or a metered state could not start.
     #[error(transparent)]
     Start(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl ErrorType for BuildError {
+    fn error_type(&self) -> &'static str {
+        "build_error"
+    }
 }
 
 /// Gathers a server's handlers and settings. Start with [`server!`] or [`Server::builder`].
