@@ -21,7 +21,10 @@ async fn output(arguments: &[&str]) -> String {
 #[tokio::test]
 async fn call_prints_the_result() {
     let sum = run(command("calculator").args(["call", "add", "a=2", "b=-5"])).await;
-    assert_eq!((sum.code, &*sum.stdout, &*sum.stderr), (Some(0), "-3\n", ""));
+    assert_eq!(
+        (sum.code, &*sum.stdout, &*sum.stderr),
+        (Some(0), "-3\n", "")
+    );
     assert_eq!(output(&["call", "echo", "text=[1]=-x"]).await, "[1]=-x\n");
 }
 
@@ -44,8 +47,17 @@ async fn call_exits_with_one_and_names_the_mistake() {
 #[tokio::test]
 async fn call_lists_tools_and_their_parameters() {
     let tools = output(&["call"]).await;
-    assert!(tools.lines().any(|line| line.starts_with("  whoami ") && line.ends_with("Names the caller.")), "{tools}");
-    assert!(output(&["call", "sleep", "--help"]).await.contains("milliseconds=<integer>  (required)"));
+    assert!(
+        tools
+            .lines()
+            .any(|line| line.starts_with("  whoami ") && line.ends_with("Names the caller.")),
+        "{tools}"
+    );
+    assert!(
+        output(&["call", "sleep", "--help"])
+            .await
+            .contains("milliseconds=<integer>  (required)")
+    );
 }
 
 #[tokio::test]
@@ -53,14 +65,28 @@ async fn flags_take_either_dash_either_separator_and_the_last_value() {
     for (arguments, expected) in [
         ("-colour=red call launch", "colour=red loud=false"),
         ("--colour red -loud call launch", "colour=red loud=true"),
-        ("-colour red --colour=blue -loud -loud=false call launch", "colour=blue loud=false"),
-        ("-colour=red call launch -colour blue -loud=true -logLevel error", "colour=blue loud=true"),
-        ("-mode=sse -mode http -colour call call launch", "colour=call loud=false"),
+        (
+            "-colour red --colour=blue -loud -loud=false call launch",
+            "colour=blue loud=false",
+        ),
+        (
+            "-colour=red call launch -colour blue -loud=true -logLevel error",
+            "colour=blue loud=true",
+        ),
+        (
+            "-mode=sse -mode http -colour call call launch",
+            "colour=call loud=false",
+        ),
     ] {
         let launch = output(&arguments.split(' ').collect::<Vec<_>>()).await;
-        assert_eq!(launch, format!("Call shared=false authenticated=false {expected}\n"));
+        assert_eq!(
+            launch,
+            format!("Call shared=false authenticated=false {expected}\n")
+        );
     }
-    let launch = StdioServer::start(&mut command("fixture")).exchange(&call(Modern, 1, "launch", json!({}))).await;
+    let launch = StdioServer::start(&mut command("fixture"))
+        .exchange(&call(Modern, 1, "launch", json!({})))
+        .await;
     assert!(text(&launch).starts_with("Stdio shared=false"));
 }
 
@@ -68,11 +94,21 @@ async fn flags_take_either_dash_either_separator_and_the_last_value() {
 async fn help_version_and_completions_describe_the_program() {
     assert_eq!(output(&["-version"]).await, "fixture 1.2.3\n");
     let help = output(&["-help"]).await;
-    for expected in ["--colour", "--httpListenAddr", "127.0.0.1:8012", "Examples:", "fixture call"] {
+    for expected in [
+        "--colour",
+        "--httpListenAddr",
+        "127.0.0.1:8012",
+        "Examples:",
+        "fixture call",
+    ] {
         assert!(help.contains(expected), "{expected} is not in {help}");
     }
     for shell in ["bash", "zsh", "fish"] {
-        assert!(output(&["completions", shell]).await.contains("httpListenAddr"));
+        assert!(
+            output(&["completions", shell])
+                .await
+                .contains("httpListenAddr")
+        );
     }
 }
 
@@ -80,7 +116,10 @@ async fn help_version_and_completions_describe_the_program() {
 async fn tools_serves_only_those_named() {
     let mut only = command("fixture");
     only.args(["-tools=crash", "-tools=whoami,echo"]);
-    assert_eq!(Client::stdio(only, Modern).await.tool_names().await, ["echo", "whoami"]);
+    assert_eq!(
+        Client::stdio(only, Modern).await.tool_names().await,
+        ["echo", "whoami"]
+    );
 }
 
 #[tokio::test]
@@ -93,23 +132,41 @@ async fn a_wrong_setting_stops_the_start_and_says_what_to_do() {
         (&["-httpListenAdr=:1"], "--httpListenAddr"),
         (&["-sseKeepAliveInterval=30"], "30s"),
         (&["-allowed-origins=app.test"], "SCHEME://"),
-        (&["-request-state-key-file", short.to_str().unwrap()], "16 bytes"),
-        (&["-mode=http", "-auth-token-file", empty.to_str().unwrap()], "no tokens"),
-        (&["-mode=http", "-auth-token-file=/no/such/file"], "/no/such/file"),
+        (
+            &["-request-state-key-file", short.to_str().unwrap()],
+            "16 bytes",
+        ),
+        (
+            &["-mode=http", "-auth-token-file", empty.to_str().unwrap()],
+            "no tokens",
+        ),
+        (
+            &["-mode=http", "-auth-token-file=/no/such/file"],
+            "/no/such/file",
+        ),
     ] {
         let finished = fixture(arguments).await;
-        assert!(finished.code.is_some_and(|code| code != 0) && finished.stderr.contains(named), "{finished:?}");
+        assert!(
+            finished.code.is_some_and(|code| code != 0) && finished.stderr.contains(named),
+            "{finished:?}"
+        );
     }
 }
-
 
 #[tokio::test]
 #[ignore = "needs script"]
 async fn call_shows_progress_on_a_terminal() {
     let program = workspace_tests::process::program("conformance");
     let mut terminal = tokio::process::Command::new("sh");
-    terminal.args(["-c", r#"script -qec '"$PROGRAM" call test_tool_with_progress' /dev/null >&2"#]);
-    let shown = Process::spawn(terminal.env("PROGRAM", program).stdin(std::process::Stdio::piped()));
+    terminal.args([
+        "-c",
+        r#"script -qec '"$PROGRAM" call test_tool_with_progress' /dev/null >&2"#,
+    ]);
+    let shown = Process::spawn(
+        terminal
+            .env("PROGRAM", program)
+            .stdin(std::process::Stdio::piped()),
+    );
     let rest = shown.wait_for_log(" 50%").await;
     assert!(rest.contains("100%") && rest.contains("Done."), "{rest:?}");
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use mcp_runtime::Era::{Legacy, Modern};
 use mcp_runtime::{
-    Authenticator, BuildError, Caller, Content, Context, HttpOptions, LogLevel, Resource, Server, ServerBuilder, TestClient, Tool,
-    ToolResult, Updates, handlers, mcp_tool,
+    Authenticator, BuildError, Caller, Content, Context, HttpOptions, LogLevel, Resource, Server,
+    ServerBuilder, TestClient, Tool, ToolResult, Updates, handlers, mcp_tool,
 };
 use serde_json::{Value, json};
 use workspace_tests::client::Client;
@@ -38,7 +38,12 @@ fn builder() -> ServerBuilder {
 }
 
 fn tool(name: &str) -> Tool {
-    Tool::with_schema(name, "Does nothing.", json!({"type": "object"}), |_, _| async {})
+    Tool::with_schema(
+        name,
+        "Does nothing.",
+        json!({"type": "object"}),
+        |_, _| async {},
+    )
 }
 
 fn client(builder: ServerBuilder) -> TestClient {
@@ -46,20 +51,41 @@ fn client(builder: ServerBuilder) -> TestClient {
 }
 
 async fn serve(router: axum::Router) -> String {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.expect("a free port");
-    let url = format!("http://{}/api/mcp", listener.local_addr().expect("an address"));
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0")
+        .await
+        .expect("a free port");
+    let url = format!(
+        "http://{}/api/mcp",
+        listener.local_addr().expect("an address")
+    );
     tokio::spawn(axum::serve(listener, router).into_future());
     url
 }
 
 #[test]
 fn a_server_needs_handlers_with_distinct_names() {
-    assert!(matches!(Server::builder("empty", "1").build(), Err(BuildError::Empty)));
-    assert!(builder().tool(tool("link")).build().unwrap_err().to_string().contains("`link`"));
+    assert!(matches!(
+        Server::builder("empty", "1").build(),
+        Err(BuildError::Empty)
+    ));
+    assert!(
+        builder()
+            .tool(tool("link"))
+            .build()
+            .unwrap_err()
+            .to_string()
+            .contains("`link`")
+    );
     let updates = Updates::default();
-    assert!(matches!(updates.add_tool(tool("early")), Err(BuildError::NotRunning)));
+    assert!(matches!(
+        updates.add_tool(tool("early")),
+        Err(BuildError::NotRunning)
+    ));
     let _first = builder().updates(updates.clone()).build().unwrap();
-    assert!(matches!(builder().updates(updates).build(), Err(BuildError::UpdatesInUse)));
+    assert!(matches!(
+        builder().updates(updates).build(),
+        Err(BuildError::UpdatesInUse)
+    ));
 }
 
 #[tokio::test]
@@ -69,25 +95,72 @@ async fn only_what_the_server_has_is_announced_or_answered() {
     assert_eq!(found["capabilities"], json!({"tools": {}}));
     assert_eq!(found["instructions"], "Use `link`.");
     let client = client.era(Legacy);
-    for method in ["prompts/list", "resources/list", "resources/subscribe", "completion/complete", "logging/setLevel"] {
-        assert_eq!(client.request(method, json!({})).await.unwrap_err().code, -32601, "{method}");
+    for method in [
+        "prompts/list",
+        "resources/list",
+        "resources/subscribe",
+        "completion/complete",
+        "logging/setLevel",
+    ] {
+        assert_eq!(
+            client.request(method, json!({})).await.unwrap_err().code,
+            -32601,
+            "{method}"
+        );
     }
 }
 
 #[tokio::test]
 async fn lists_come_in_pages_with_cache_hints_for_modern_clients() {
-    let paged = || client(builder().tool(tool("z")).page_size(2).list_ttl(Duration::from_secs(7)));
-    for (era, ttl, scope) in [(Modern, json!(7000), json!("public")), (Legacy, Value::Null, Value::Null)] {
+    let paged = || {
+        client(
+            builder()
+                .tool(tool("z"))
+                .page_size(2)
+                .list_ttl(Duration::from_secs(7)),
+        )
+    };
+    for (era, ttl, scope) in [
+        (Modern, json!(7000), json!("public")),
+        (Legacy, Value::Null, Value::Null),
+    ] {
         let client = paged().era(era);
         let first = client.request("tools/list", json!({})).await.unwrap();
-        assert_eq!((first["tools"].as_array().unwrap().len(), &first["ttlMs"], &first["cacheScope"]), (2, &ttl, &scope));
-        let names: Vec<_> = client.tools().await.unwrap().iter().map(|tool| tool["name"].clone()).collect();
+        assert_eq!(
+            (
+                first["tools"].as_array().unwrap().len(),
+                &first["ttlMs"],
+                &first["cacheScope"]
+            ),
+            (2, &ttl, &scope)
+        );
+        let names: Vec<_> = client
+            .tools()
+            .await
+            .unwrap()
+            .iter()
+            .map(|tool| tool["name"].clone())
+            .collect();
         assert_eq!(names, ["caller", "chatter", "link", "z"]);
-        assert_eq!(client.request("tools/list", json!({"cursor": "2"})).await.unwrap_err().code, -32602);
+        assert_eq!(
+            client
+                .request("tools/list", json!({"cursor": "2"}))
+                .await
+                .unwrap_err()
+                .code,
+            -32602
+        );
     }
-    let note = Resource::new("note://a", "a", "A note.", |_| async { "text" }).ttl(Duration::from_secs(2));
-    let read = client(builder().resource(note)).request("resources/read", json!({"uri": "note://a"})).await.unwrap();
-    assert_eq!((&read["ttlMs"], &read["cacheScope"]), (&json!(2000), &json!("private")));
+    let note =
+        Resource::new("note://a", "a", "A note.", |_| async { "text" }).ttl(Duration::from_secs(2));
+    let read = client(builder().resource(note))
+        .request("resources/read", json!({"uri": "note://a"}))
+        .await
+        .unwrap();
+    assert_eq!(
+        (&read["ttlMs"], &read["cacheScope"]),
+        (&json!(2000), &json!("private"))
+    );
 }
 
 #[tokio::test]
@@ -108,32 +181,64 @@ async fn completion_is_cut_at_a_hundred_values() {
     struct Page {
         number: String,
     }
-    let pages = Resource::template("page://{number}", "page", "A page.", |_, page: Page| async { page.number })
-        .complete("number", |_, typed| async move { (0..150).map(|n| format!("{}{n}", typed.value)).collect() });
+    let pages = Resource::template(
+        "page://{number}",
+        "page",
+        "A page.",
+        |_, page: Page| async { page.number },
+    )
+    .complete("number", |_, typed| async move {
+        (0..150).map(|n| format!("{}{n}", typed.value)).collect()
+    });
     let client = client(builder().resource(pages));
     let ask = |uri| json!({"ref": {"type": "ref/resource", "uri": uri}, "argument": {"name": "number", "value": "7"}});
-    let found = &client.request("completion/complete", ask("page://{number}")).await.unwrap()["completion"];
-    assert_eq!((&found["values"][99], &found["values"][100]), (&json!("799"), &Value::Null));
-    assert_eq!((&found["total"], &found["hasMore"]), (&json!(150), &json!(true)));
-    assert_eq!(client.request("completion/complete", ask("other://")).await.unwrap_err().code, -32602);
+    let found = &client
+        .request("completion/complete", ask("page://{number}"))
+        .await
+        .unwrap()["completion"];
+    assert_eq!(
+        (&found["values"][99], &found["values"][100]),
+        (&json!("799"), &Value::Null)
+    );
+    assert_eq!(
+        (&found["total"], &found["hasMore"]),
+        (&json!(150), &json!(true))
+    );
+    assert_eq!(
+        client
+            .request("completion/complete", ask("other://"))
+            .await
+            .unwrap_err()
+            .code,
+        -32602
+    );
 }
 
 #[tokio::test]
 async fn progress_only_rises_and_logs_go_only_where_wanted() {
     let heard = |client: &TestClient| -> Vec<Value> {
-        let said = |message: &Value| message["params"].get("data").unwrap_or(&message["params"]["progress"]).clone();
+        let said = |message: &Value| {
+            message["params"]
+                .get("data")
+                .unwrap_or(&message["params"]["progress"])
+                .clone()
+        };
         client.take_notifications().iter().map(said).collect()
     };
     let errors = [json!(1.0), json!(2.0), json!("error")];
     let modern = client(builder().client_logging());
     modern.call("chatter", json!({})).await.unwrap();
     assert_eq!(heard(&modern), errors[..2]);
-    let params = json!({"name": "chatter", "_meta": {"io.modelcontextprotocol/logLevel": "warning"}});
+    let params =
+        json!({"name": "chatter", "_meta": {"io.modelcontextprotocol/logLevel": "warning"}});
     modern.request("tools/call", params).await.unwrap();
     assert_eq!(heard(&modern), errors);
 
     let legacy = modern.era(Legacy);
-    legacy.request("logging/setLevel", json!({"level": "warning"})).await.unwrap();
+    legacy
+        .request("logging/setLevel", json!({"level": "warning"}))
+        .await
+        .unwrap();
     legacy.call("chatter", json!({})).await.unwrap();
     assert_eq!(heard(&legacy), errors);
 }
@@ -144,7 +249,10 @@ async fn hooks_wrap_calls_in_order_and_can_refuse() {
         .around_tools(|call| async move {
             assert_ne!(call.name(), "link", "this hook panics");
             let result = call.proceed().await?;
-            Ok(ToolResult::new(vec![Content::text(format!("[{}]", result.text()))]))
+            Ok(ToolResult::new(vec![Content::text(format!(
+                "[{}]",
+                result.text()
+            ))]))
         })
         .around_tools(|call| async move {
             match call.context().caller() {
@@ -153,24 +261,54 @@ async fn hooks_wrap_calls_in_order_and_can_refuse() {
             }
         });
     let client = client(server);
-    assert_eq!(client.call("caller", json!({"a": 1})).await.unwrap().text(), r#"[refused {"a":1}]"#);
-    assert_eq!(client.call("link", json!({})).await.unwrap_err().code, -32603);
-    assert_eq!(client.caller(Caller::new("ada")).call("caller", json!({})).await.unwrap().text(), "[ada]");
+    assert_eq!(
+        client.call("caller", json!({"a": 1})).await.unwrap().text(),
+        r#"[refused {"a":1}]"#
+    );
+    assert_eq!(
+        client.call("link", json!({})).await.unwrap_err().code,
+        -32603
+    );
+    assert_eq!(
+        client
+            .caller(Caller::new("ada"))
+            .call("caller", json!({}))
+            .await
+            .unwrap()
+            .text(),
+        "[ada]"
+    );
 }
 
 #[tokio::test]
 async fn the_service_mounts_in_an_axum_router() {
-    let service = builder().build().unwrap().http_service(HttpOptions::default());
+    let service = builder()
+        .build()
+        .unwrap()
+        .http_service(HttpOptions::default());
     let url = serve(axum::Router::new().nest_service("/api/mcp", service)).await;
     for era in ERAS {
-        assert_eq!(Client::http(&url, era).await.text("caller", json!({})).await, "nobody");
+        assert_eq!(
+            Client::http(&url, era)
+                .await
+                .text("caller", json!({}))
+                .await,
+            "nobody"
+        );
     }
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
     let link = || post(&http, &url, &call(Legacy, 1, "link", json!({})));
     assert_eq!(reply(link().header("host", "other.test")).await.0, 403);
 
     // Links came with 2025-06-18.
-    assert_eq!(text(&reply(link().header("mcp-protocol-version", "2025-03-26")).await.1), "A: note://a");
+    assert_eq!(
+        text(
+            &reply(link().header("mcp-protocol-version", "2025-03-26"))
+                .await
+                .1
+        ),
+        "A: note://a"
+    );
     let (_, newer) = reply(link().header("mcp-protocol-version", "2025-06-18")).await;
     assert_eq!(newer["result"]["content"][0]["type"], "resource_link");
 }
@@ -183,7 +321,11 @@ async fn an_author_s_authenticator_names_the_caller() {
             Some(Caller::new(request.headers.get("x-user")?.to_str().ok()?))
         }
     }
-    let service = builder().authenticate(ByHeader).build().unwrap().http_service(HttpOptions::default());
+    let service = builder()
+        .authenticate(ByHeader)
+        .build()
+        .unwrap()
+        .http_service(HttpOptions::default());
     let url = serve(axum::Router::new().route_service("/api/mcp", service)).await;
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
     let ask = || post(&http, &url, &call(Modern, 1, "caller", json!({})));

@@ -13,7 +13,10 @@ use workspace_tests::wire::{HttpServer, LEGACY, MODERN};
 
 fn in_interop_directory(program: &str) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(workspace_root().join("tests/interop")).env("NO_PROXY", "127.0.0.1").kill_on_drop(true);
+    command
+        .current_dir(workspace_root().join("tests/interop"))
+        .env("NO_PROXY", "127.0.0.1")
+        .kill_on_drop(true);
     command
 }
 
@@ -21,21 +24,50 @@ fn in_interop_directory(program: &str) -> Command {
 #[ignore = "needs node and the conformance suite"]
 async fn the_conformance_suite_passes_on_both_revisions() {
     let server = HttpServer::start(&mut command("conformance")).await;
-    let modern_extras = ["json-schema-2020-12", "http-header-validation", "http-custom-header-server-validation"];
-    for (revision, required, extras) in [(LEGACY, 30, &modern_extras[..1]), (MODERN, 37, &modern_extras[..])] {
+    let modern_extras = [
+        "json-schema-2020-12",
+        "http-header-validation",
+        "http-custom-header-server-validation",
+    ];
+    for (revision, required, extras) in [
+        (LEGACY, 30, &modern_extras[..1]),
+        (MODERN, 37, &modern_extras[..]),
+    ] {
         let mut suite = in_interop_directory("node");
-        suite.args(["node_modules/.bin/conformance", "server", "--requirements", revision]);
+        suite.args([
+            "node_modules/.bin/conformance",
+            "server",
+            "--requirements",
+            revision,
+        ]);
         let finished = run(suite.args(["--url", &server.url("/mcp")])).await;
-        assert_eq!(finished.code, Some(0), "{}{}", finished.stdout, finished.stderr);
+        assert_eq!(
+            finished.code,
+            Some(0),
+            "{}{}",
+            finished.stdout,
+            finished.stderr
+        );
 
         // The summary marks every scenario; those that are not scored follow again, indented.
         let passed = |mark: &str| -> BTreeSet<&str> {
             let lines = finished.stdout.lines();
-            lines.filter_map(|line| line.strip_prefix(mark)?.split([':', ' ']).next()).collect()
+            lines
+                .filter_map(|line| line.strip_prefix(mark)?.split([':', ' ']).next())
+                .collect()
         };
         let unscored = passed("  ✓ ");
-        assert_eq!(passed("✓ ").difference(&unscored).count(), required, "{}", finished.stdout);
-        assert!(extras.iter().all(|extra| unscored.contains(extra)), "{}", finished.stdout);
+        assert_eq!(
+            passed("✓ ").difference(&unscored).count(),
+            required,
+            "{}",
+            finished.stdout
+        );
+        assert!(
+            extras.iter().all(|extra| unscored.contains(extra)),
+            "{}",
+            finished.stdout
+        );
     }
 }
 
@@ -51,7 +83,11 @@ async fn check(interpreter: &str, script: &str, clients: &[(&str, &str)]) {
         ("get_chart_values", chart.clone(), false),
         ("get_chart_dependencies", chart.clone(), false),
         ("get_chart_images", chart, false),
-        ("get_chart_values", json!({"repositoryUrl": "misspelt"}), true),
+        (
+            "get_chart_values",
+            json!({"repositoryUrl": "misspelt"}),
+            true,
+        ),
     ];
 
     let reference = Client::http(&http.url("/mcp"), Era::Modern).await;
@@ -71,27 +107,52 @@ async fn check(interpreter: &str, script: &str, clients: &[(&str, &str)]) {
     let mut jobs = Vec::new();
     for (client, era) in clients {
         // HTTP+SSE is no part of the modern era.
-        for (transport, target) in targets.iter().filter(|(transport, _)| (*era, *transport) != ("modern", "sse")) {
+        for (transport, target) in targets
+            .iter()
+            .filter(|(transport, _)| (*era, *transport) != ("modern", "sse"))
+        {
             jobs.push(json!({"client": client, "era": era, "transport": transport, "target": target, "args": flags, "calls": calls}));
         }
     }
-    let finished = run(in_interop_directory(interpreter).arg(script).arg(json!(jobs).to_string())).await;
-    assert_eq!((finished.code, finished.stdout.lines().count()), (Some(0), jobs.len()), "{}", finished.stderr);
+    let finished = run(in_interop_directory(interpreter)
+        .arg(script)
+        .arg(json!(jobs).to_string()))
+    .await;
+    assert_eq!(
+        (finished.code, finished.stdout.lines().count()),
+        (Some(0), jobs.len()),
+        "{}",
+        finished.stderr
+    );
     for (job, line) in jobs.iter().zip(finished.stdout.lines()) {
         let found: Value = serde_json::from_str(line).expect("a line of JSON");
         let expected = json!({"era": job["era"], "tools": tools, "results": results});
-        assert_eq!(found, expected, "{} over {}", job["client"], job["transport"]);
+        assert_eq!(
+            found, expected,
+            "{} over {}",
+            job["client"], job["transport"]
+        );
     }
 }
 
 #[tokio::test]
 #[ignore = "needs node and the TypeScript clients"]
 async fn the_typescript_clients_list_and_call_helm_tools() {
-    check("node", "client.ts", &[("1.x", "legacy"), ("2.x", "legacy"), ("2.x", "modern")]).await;
+    check(
+        "node",
+        "client.ts",
+        &[("1.x", "legacy"), ("2.x", "legacy"), ("2.x", "modern")],
+    )
+    .await;
 }
 
 #[tokio::test]
 #[ignore = "needs the Python client"]
 async fn the_python_client_lists_and_calls_helm_tools() {
-    check("python3", "client.py", &[("2.x", "legacy"), ("2.x", "modern")]).await;
+    check(
+        "python3",
+        "client.py",
+        &[("2.x", "legacy"), ("2.x", "modern")],
+    )
+    .await;
 }

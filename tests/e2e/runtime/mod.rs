@@ -51,7 +51,9 @@ fn code(response: &Value) -> i64 {
 
 /// A file that holds `text` while it is kept.
 fn file(text: &str) -> tempfile::TempPath {
-    let path = tempfile::NamedTempFile::new().expect("a temporary file").into_temp_path();
+    let path = tempfile::NamedTempFile::new()
+        .expect("a temporary file")
+        .into_temp_path();
     std::fs::write(&path, text).expect("the file is writable");
     path
 }

@@ -22,7 +22,12 @@ fn slow_call() -> serde_json::Value {
 async fn a_signal_lets_calls_finish_and_ends_streams() {
     for signal in [Signal::TERM, Signal::INT] {
         let mut server = HttpServer::start(&mut command("fixture")).await;
-        let listen = request(Modern, 9, "subscriptions/listen", json!({"notifications": {}}));
+        let listen = request(
+            Modern,
+            9,
+            "subscriptions/listen",
+            json!({"notifications": {}}),
+        );
         let mut modern = Events::open(server.post(&listen)).await;
         let mut legacy = Events::open(server.plain(Method::GET, "/mcp")).await;
         let in_flight = tokio::spawn(reply(server.post(&slow_call())));
@@ -31,7 +36,10 @@ async fn a_signal_lets_calls_finish_and_ends_streams() {
 
         assert_eq!(text(&in_flight.await.unwrap().1), "awake");
         modern.next().await;
-        assert_eq!(modern.next().await.unwrap()["result"]["resultType"], "complete");
+        assert_eq!(
+            modern.next().await.unwrap()["result"]["resultType"],
+            "complete"
+        );
         assert_eq!((modern.next().await, legacy.next().await), (None, None));
         assert!(server.process.wait().await.success());
         assert!(!server.process.log().contains("did not end"));
@@ -77,19 +85,35 @@ async fn a_second_signal_ends_the_process_without_draining() {
 async fn an_unusable_address_exits_with_one() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     for address in [taken.local_addr().unwrap().to_string(), "8012".to_owned()] {
-        let finished = run(command("fixture").args(["-mode=http", "-httpListenAddr", &address])).await;
+        let finished =
+            run(command("fixture").args(["-mode=http", "-httpListenAddr", &address])).await;
         assert_eq!(finished.code, Some(1));
-        assert!(finished.stderr.contains(&address) && finished.stderr.contains("-httpListenAddr"), "{finished:?}");
+        assert!(
+            finished.stderr.contains(&address) && finished.stderr.contains("-httpListenAddr"),
+            "{finished:?}"
+        );
     }
 }
 
 /// Round-robin, and otherwise as it comes: it does not send a POST to a second replica once the
 /// first may have read it.
-async fn nginx(directory: &std::path::Path, replicas: &[HttpServer; 2], keep_alive: bool) -> (Process, String) {
-    let address = std::net::TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).expect("a free port");
+async fn nginx(
+    directory: &std::path::Path,
+    replicas: &[HttpServer; 2],
+    keep_alive: bool,
+) -> (Process, String) {
+    let address = std::net::TcpListener::bind("127.0.0.1:0")
+        .and_then(|free| free.local_addr())
+        .expect("a free port");
     let [first, second] = replicas.each_ref().map(|replica| replica.address);
-    let (pool, connection) = if keep_alive { ("keepalive 16;", "") } else { ("", "close") };
-    let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};")).concat();
+    let (pool, connection) = if keep_alive {
+        ("keepalive 16;", "")
+    } else {
+        ("", "close")
+    };
+    let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        .map(|kind| format!("{kind}_temp_path {kind};"))
+        .concat();
     let configuration = format!(
         r#"daemon off; master_process off; pid nginx.pid; error_log stderr notice; events {{}}
         http {{
@@ -105,7 +129,11 @@ async fn nginx(directory: &std::path::Path, replicas: &[HttpServer; 2], keep_ali
         }}"#
     );
     std::fs::write(directory.join("nginx.conf"), configuration).expect("the directory is writable");
-    let nginx = Process::spawn(Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(directory));
+    let nginx = Process::spawn(
+        Command::new("nginx")
+            .args(["-e", "stderr", "-c", "nginx.conf", "-p"])
+            .arg(directory),
+    );
     nginx.wait_for_log("getrlimit").await;
     (nginx, format!("http://{address}/mcp"))
 }
@@ -122,12 +150,26 @@ async fn no_call_is_lost_when_one_of_two_replicas_stops() {
         let (calls, running) = (Arc::new(AtomicU64::new(0)), Arc::new(AtomicBool::new(true)));
         let mut clients = tokio::task::JoinSet::new();
         for era in ERAS.repeat(4) {
-            let (client, calls, running) = (Client::http(&url, era).await, calls.clone(), running.clone());
+            let (client, calls, running) = (
+                Client::http(&url, era).await,
+                calls.clone(),
+                running.clone(),
+            );
             clients.spawn(async move {
                 while running.load(Ordering::Relaxed) {
                     let number = calls.fetch_add(1, Ordering::Relaxed);
-                    assert_eq!(client.text("echo", json!({"text": format!("{number}")})).await, format!("{number}"));
-                    assert_eq!(client.text("sleep", json!({"milliseconds": number % 20})).await, "awake");
+                    assert_eq!(
+                        client
+                            .text("echo", json!({"text": format!("{number}")}))
+                            .await,
+                        format!("{number}")
+                    );
+                    assert_eq!(
+                        client
+                            .text("sleep", json!({"milliseconds": number % 20}))
+                            .await,
+                        "awake"
+                    );
                 }
             });
         }
@@ -142,6 +184,10 @@ async fn no_call_is_lost_when_one_of_two_replicas_stops() {
         patiently("calls after the stop", more_calls()).await;
         running.store(false, Ordering::Relaxed);
         clients.join_all().await;
-        assert!(replicas.iter().all(|replica| replica.process.log().contains("sleeping")));
+        assert!(
+            replicas
+                .iter()
+                .all(|replica| replica.process.log().contains("sleeping"))
+        );
     }
 }

@@ -17,12 +17,19 @@ async fn fixture(flags: &[&str]) -> HttpServer {
 async fn open(request: RequestBuilder) -> (Events, String) {
     let mut events = Events::open(request).await;
     let first = events.next_block().await.unwrap_or_default();
-    let path = first.strip_prefix("event: endpoint\ndata: ").expect("the first event is the endpoint");
+    let path = first
+        .strip_prefix("event: endpoint\ndata: ")
+        .expect("the first event is the endpoint");
     (events, path.to_owned())
 }
 
 async fn post(server: &HttpServer, path: &str, message: &Value) {
-    assert_eq!(send(server.plain(Method::POST, path).json(message)).await.status(), 202);
+    assert_eq!(
+        send(server.plain(Method::POST, path).json(message))
+            .await
+            .status(),
+        202
+    );
 }
 
 #[tokio::test]
@@ -31,13 +38,21 @@ async fn replies_and_questions_come_on_the_stream() {
     let (mut events, path) = open(server.plain(Method::GET, "/sse")).await;
     assert_eq!(events.next_block().await.unwrap(), ": ping");
     post(&server, &path, &initialize("2024-11-05")).await;
-    assert_eq!(events.next().await.unwrap()["result"]["protocolVersion"], "2024-11-05");
+    assert_eq!(
+        events.next().await.unwrap()["result"]["protocolVersion"],
+        "2024-11-05"
+    );
     for era in ERAS {
         post(&server, &path, &echo(era, 1, "two\nlines")).await;
         assert_eq!(text(&events.next().await.unwrap()), "two\nlines");
     }
     post(&server, &path, &call(Legacy, 2, "greet", json!({}))).await;
-    post(&server, &path, &answer(&events.next().await.unwrap(), "Ada")).await;
+    post(
+        &server,
+        &path,
+        &answer(&events.next().await.unwrap(), "Ada"),
+    )
+    .await;
     assert_eq!(text(&events.next().await.unwrap()), "Hello, Ada!");
 
     post(&server, &path, &hold(Legacy, 3, "held")).await;
@@ -56,7 +71,16 @@ async fn a_dropped_stream_frees_its_calls_its_place_and_its_address() {
     drop(events);
     server.process.wait_for_log("held ended").await;
     until_admitted(|| server.plain(Method::GET, "/sse")).await;
-    assert_eq!(send(server.plain(Method::POST, &path).json(&echo(Legacy, 2, "a"))).await.status(), 404);
+    assert_eq!(
+        send(
+            server
+                .plain(Method::POST, &path)
+                .json(&echo(Legacy, 2, "a"))
+        )
+        .await
+        .status(),
+        404
+    );
 }
 
 #[tokio::test]
@@ -66,7 +90,9 @@ async fn only_the_stream_s_caller_can_post_to_it() {
     assert_eq!(send(server.plain(Method::GET, "/sse")).await.status(), 401);
     let (mut events, path) = open(server.plain(Method::GET, "/sse").bearer_auth("mine")).await;
     for (token, status) in [("theirs", 404), ("mine", 202)] {
-        let whoami = server.plain(Method::POST, &path).json(&call(Legacy, 1, "whoami", json!({})));
+        let whoami = server
+            .plain(Method::POST, &path)
+            .json(&call(Legacy, 1, "whoami", json!({})));
         assert_eq!(send(whoami.bearer_auth(token)).await.status(), status);
     }
     assert_eq!(text(&events.next().await.unwrap()), "token-1");
@@ -78,7 +104,12 @@ async fn a_shutdown_delivers_what_is_in_flight_and_ends_the_stream() {
     let (mut events, path) = open(server.plain(Method::GET, "/sse")).await;
     post(&server, &path, &initialize("2024-11-05")).await;
     events.next().await;
-    post(&server, &path, &call(Legacy, 1, "sleep", json!({"milliseconds": 1000}))).await;
+    post(
+        &server,
+        &path,
+        &call(Legacy, 1, "sleep", json!({"milliseconds": 1000})),
+    )
+    .await;
     server.process.signal(Signal::TERM);
     assert_eq!(text(&events.next().await.unwrap()), "awake");
     assert_eq!(events.next().await, None);

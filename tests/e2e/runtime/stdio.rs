@@ -6,7 +6,9 @@ use mcp_runtime::Era::{Legacy, Modern};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use workspace_tests::process::command;
-use workspace_tests::wire::{ERAS, LEGACY, StdioServer, call, initialize, notification, request, text};
+use workspace_tests::wire::{
+    ERAS, LEGACY, StdioServer, call, initialize, notification, request, text,
+};
 
 use super::{answer, cancel, code, echo, hold, release, with_progress};
 
@@ -17,14 +19,23 @@ fn fixture() -> StdioServer {
 #[tokio::test]
 async fn the_era_is_chosen_for_each_request() {
     let mut server = fixture();
-    server.send(&notification("notifications/initialized", json!({}))).await;
-    for (asked, agreed) in [("2024-11-05", "2024-11-05"), ("2025-06-18", "2025-06-18"), ("1999-01-01", LEGACY)] {
+    server
+        .send(&notification("notifications/initialized", json!({})))
+        .await;
+    for (asked, agreed) in [
+        ("2024-11-05", "2024-11-05"),
+        ("2025-06-18", "2025-06-18"),
+        ("1999-01-01", LEGACY),
+    ] {
         let result = &server.exchange(&initialize(asked)).await["result"];
         assert_eq!(result["protocolVersion"], agreed);
         assert_eq!(result["serverInfo"]["name"], "fixture");
     }
     for (era, result_type) in [(Modern, json!("complete")), (Legacy, Value::Null)] {
-        for message in [with_progress(echo(era, 1, "a")), request(era, 2, "tools/list", json!({}))] {
+        for message in [
+            with_progress(echo(era, 1, "a")),
+            request(era, 2, "tools/list", json!({})),
+        ] {
             let result = &server.exchange(&message).await["result"];
             assert!(result.is_object());
             assert_eq!(result["resultType"], result_type);
@@ -47,8 +58,14 @@ async fn nothing_that_goes_wrong_ends_the_stream() {
         assert_eq!(code(&server.receive().await), expected);
     }
     for era in ERAS {
-        assert_eq!(code(&server.exchange(&call(era, 1, "crash", json!({}))).await), -32603);
-        assert_eq!(text(&server.exchange(&call(era, 2, "print", json!({}))).await), "printed");
+        assert_eq!(
+            code(&server.exchange(&call(era, 1, "crash", json!({}))).await),
+            -32603
+        );
+        assert_eq!(
+            text(&server.exchange(&call(era, 2, "print", json!({}))).await),
+            "printed"
+        );
     }
     server.process.wait_for_log("noise").await;
 }
@@ -57,7 +74,9 @@ async fn nothing_that_goes_wrong_ends_the_stream() {
 async fn input_is_read_as_people_write_it() {
     let mut server = fixture();
     let (first, last) = (echo(Modern, 1, "first"), echo(Legacy, 2, "last"));
-    server.write(format!("\u{feff}{first}\r\n\r\n  \n{last}").as_bytes()).await;
+    server
+        .write(format!("\u{feff}{first}\r\n\r\n  \n{last}").as_bytes())
+        .await;
     server.input = None;
     assert_eq!(text(&server.receive().await), "first");
     assert_eq!(text(&server.receive().await), "last");
@@ -70,11 +89,21 @@ async fn calls_run_concurrently_and_report_progress() {
     let mut server = fixture();
     for era in ERAS {
         let progress = server.exchange(&with_progress(hold(era, 1, "slow"))).await;
-        let expected = json!({"progressToken": "token", "progress": 1.0, "total": 2.0, "message": "holding"});
+        let expected =
+            json!({"progressToken": "token", "progress": 1.0, "total": 2.0, "message": "holding"});
         assert_eq!(progress["params"], expected);
-        assert_eq!(text(&server.exchange(&echo(era, 2, "quick")).await), "quick");
-        let replies = [server.exchange(&release(era, 3)).await, server.receive().await];
-        assert_eq!(replies.iter().map(text).collect::<BTreeSet<_>>(), ["released", "true"].into());
+        assert_eq!(
+            text(&server.exchange(&echo(era, 2, "quick")).await),
+            "quick"
+        );
+        let replies = [
+            server.exchange(&release(era, 3)).await,
+            server.receive().await,
+        ];
+        assert_eq!(
+            replies.iter().map(text).collect::<BTreeSet<_>>(),
+            ["released", "true"].into()
+        );
     }
 }
 
@@ -83,7 +112,9 @@ async fn a_cancelled_call_stops_and_is_not_answered() {
     for era in ERAS {
         let mut server = fixture();
         // In one write, so that the cancellation is there before the call has a task.
-        server.write(format!("{}\n{}\n", hold(era, 1, "held"), cancel(1)).as_bytes()).await;
+        server
+            .write(format!("{}\n{}\n", hold(era, 1, "held"), cancel(1)).as_bytes())
+            .await;
         server.process.wait_for_log("held ended").await;
 
         server.send(&call(era, 2, "block", json!({}))).await;
@@ -93,7 +124,10 @@ async fn a_cancelled_call_stops_and_is_not_answered() {
 
         server.input = None;
         assert_eq!(server.next().await, None);
-        assert!(server.process.wait().await.success(), "a blocked thread must not hold the process");
+        assert!(
+            server.process.wait().await.success(),
+            "a blocked thread must not hold the process"
+        );
     }
 }
 
@@ -102,7 +136,12 @@ async fn a_burst_past_the_limit_of_calls_is_answered_whole() {
     const CALLS: u64 = 3000;
     let mut server = StdioServer::start(command("fixture").arg("-max-calls=64"));
     let tool = |id| if id % 2 == 0 { "echo" } else { "echo_blocking" };
-    let line = |id: u64| format!("{}\n", call(Modern, id, tool(id), json!({"text": id.to_string()})));
+    let line = |id: u64| {
+        format!(
+            "{}\n",
+            call(Modern, id, tool(id), json!({"text": id.to_string()}))
+        )
+    };
     let burst: String = (0..CALLS).map(line).collect();
     let mut input = server.input.take().unwrap();
     tokio::spawn(async move { input.write_all(burst.as_bytes()).await });
@@ -119,7 +158,12 @@ async fn at_the_limit_a_call_is_refused_and_a_cancellation_gets_through() {
     let mut server = StdioServer::start(command("fixture").arg("-max-calls=1"));
     server.send(&hold(Modern, 1, "held")).await;
     let refusal = server.exchange(&echo(Modern, 2, "no room")).await;
-    assert!(refusal["error"]["message"].as_str().unwrap().contains("-max-calls"));
+    assert!(
+        refusal["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("-max-calls")
+    );
     server.send(&cancel(1)).await;
     server.process.wait_for_log("held ended").await;
 }
@@ -128,11 +172,21 @@ async fn at_the_limit_a_call_is_refused_and_a_cancellation_gets_through() {
 async fn batches_belong_to_the_revisions_that_have_them() {
     let mut server = fixture();
     let quiet = notification("notifications/initialized", json!({}));
-    let batch = json!([echo(Legacy, 1, "a"), quiet, request(Legacy, 2, "ping", json!({})), 7]);
+    let batch = json!([
+        echo(Legacy, 1, "a"),
+        quiet,
+        request(Legacy, 2, "ping", json!({})),
+        7
+    ]);
     server.exchange(&initialize("2025-03-26")).await;
     server.send(&json!([quiet])).await;
     let replies = server.exchange(&batch).await;
-    let ids: BTreeSet<_> = replies.as_array().unwrap().iter().map(|reply| reply["id"].as_u64()).collect();
+    let ids: BTreeSet<_> = replies
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|reply| reply["id"].as_u64())
+        .collect();
     assert_eq!(ids, [None, Some(1), Some(2)].into());
 
     server.exchange(&initialize("2025-06-18")).await;
@@ -144,12 +198,28 @@ async fn a_legacy_client_is_asked_and_told_of_changes() {
     let mut server = fixture();
     server.exchange(&initialize(LEGACY)).await;
     let question = server.exchange(&call(Legacy, 1, "greet", json!({}))).await;
-    assert_eq!(text(&server.exchange(&answer(&question, "Ada")).await), "Hello, Ada!");
+    assert_eq!(
+        text(&server.exchange(&answer(&question, "Ada")).await),
+        "Hello, Ada!"
+    );
 
-    server.send(&call(Legacy, 2, "change", json!({"uri": "note://a", "remove": "echo"}))).await;
+    server
+        .send(&call(
+            Legacy,
+            2,
+            "change",
+            json!({"uri": "note://a", "remove": "echo"}),
+        ))
+        .await;
     let messages = [server.receive().await, server.receive().await];
-    let methods: BTreeSet<_> = messages.iter().map(|message| message["method"].as_str()).collect();
-    assert_eq!(methods, [None, Some("notifications/tools/list_changed")].into());
+    let methods: BTreeSet<_> = messages
+        .iter()
+        .map(|message| message["method"].as_str())
+        .collect();
+    assert_eq!(
+        methods,
+        [None, Some("notifications/tools/list_changed")].into()
+    );
 }
 
 #[tokio::test]
@@ -158,9 +228,16 @@ async fn with_legacy_off_a_legacy_client_learns_what_to_speak() {
     for message in [initialize(LEGACY), echo(Legacy, 1, "a")] {
         let refusal = server.exchange(&message).await;
         assert_eq!(refusal["error"]["data"]["supported"], json!(["2026-07-28"]));
-        assert!(refusal["error"]["message"].as_str().unwrap().contains("2026-07-28"));
+        assert!(
+            refusal["error"]["message"]
+                .as_str()
+                .unwrap()
+                .contains("2026-07-28")
+        );
     }
-    let found = server.exchange(&request(Modern, 2, "server/discover", json!({}))).await;
+    let found = server
+        .exchange(&request(Modern, 2, "server/discover", json!({})))
+        .await;
     assert_eq!(found["result"]["supportedVersions"], json!(["2026-07-28"]));
     server.send(&hold(Modern, 3, "held")).await;
     server.send(&cancel(3)).await;

@@ -30,14 +30,26 @@ pub(super) async fn until_admitted(request: impl Fn() -> reqwest::RequestBuilder
 async fn progress_comes_on_the_call_s_own_stream() {
     let server = fixture(&[]).await;
     let mut events = Events::open(server.post(&with_progress(hold(Modern, 1, "held")))).await;
-    assert_eq!(events.next().await.unwrap()["method"], "notifications/progress");
+    assert_eq!(
+        events.next().await.unwrap()["method"],
+        "notifications/progress"
+    );
     server.exchange(&release(Modern, 2)).await;
     assert_eq!(text(&events.next().await.unwrap()), "released");
     assert_eq!(events.next().await, None);
 
     server.exchange(&release(Modern, 3)).await;
-    let json_only = server.plain(Method::POST, "/mcp").header("accept", "application/json");
-    assert_eq!(text(&reply(json_only.json(&with_progress(hold(Legacy, 4, "held")))).await.1), "released");
+    let json_only = server
+        .plain(Method::POST, "/mcp")
+        .header("accept", "application/json");
+    assert_eq!(
+        text(
+            &reply(json_only.json(&with_progress(hold(Legacy, 4, "held"))))
+                .await
+                .1
+        ),
+        "released"
+    );
 }
 
 #[tokio::test]
@@ -45,7 +57,10 @@ async fn a_disconnect_cancels_a_modern_call_and_not_a_legacy_one() {
     let server = fixture(&[]).await;
     for (era, label) in [(Legacy, "legacy"), (Modern, "modern")] {
         let waiting = tokio::spawn(server.post(&hold(era, 1, label)).send());
-        server.process.wait_for_log(&format!("{label} started")).await;
+        server
+            .process
+            .wait_for_log(&format!("{label} started"))
+            .await;
         waiting.abort();
     }
     drop(Events::open(server.post(&with_progress(hold(Modern, 1, "streaming")))).await);
@@ -59,7 +74,12 @@ async fn a_disconnect_cancels_a_modern_call_and_not_a_legacy_one() {
 async fn a_legacy_call_is_cancelled_only_by_its_own_session_and_caller() {
     let tokens = file("mine\ntheirs\n");
     let server = fixture(&["-auth-token-file", tokens.to_str().unwrap()]).await;
-    let post = |message, session: &str, token| server.post(&message).header(SESSION, session).bearer_auth(token);
+    let post = |message, session: &str, token| {
+        server
+            .post(&message)
+            .header(SESSION, session)
+            .bearer_auth(token)
+    };
     let (own, other) = ("1~a~2025-11-25~0~client~1", "1~b~2025-11-25~0~client~1");
 
     let mut events = Events::open(post(with_progress(hold(Legacy, 1, "first")), own, "mine")).await;
@@ -69,7 +89,8 @@ async fn a_legacy_call_is_cancelled_only_by_its_own_session_and_caller() {
     events.next().await;
     assert_eq!(text(&events.next().await.unwrap()), "released");
 
-    let mut events = Events::open(post(with_progress(hold(Legacy, 3, "second")), own, "mine")).await;
+    let mut events =
+        Events::open(post(with_progress(hold(Legacy, 3, "second")), own, "mine")).await;
     events.next().await;
     assert_eq!(send(post(cancel(3), own, "mine")).await.status(), 202);
     assert_eq!(events.next().await, None);
@@ -80,11 +101,24 @@ async fn a_legacy_call_is_cancelled_only_by_its_own_session_and_caller() {
 async fn any_replica_knows_a_legacy_session() {
     let (first, second) = (fixture(&[]).await, fixture(&["-max-calls=1"]).await);
     let session = first.open_session(LEGACY).await;
-    let greet = || second.post(&call(Legacy, 1, "greet", json!({}))).header(SESSION, &session);
+    let greet = || {
+        second
+            .post(&call(Legacy, 1, "greet", json!({})))
+            .header(SESSION, &session)
+    };
     // The second replica asks, so it knows what the client declared to the first.
     let mut events = Events::open(greet()).await;
     let question = events.next().await.unwrap();
-    assert_eq!(send(second.post(&answer(&question, "Ada")).header(SESSION, &session)).await.status(), 202);
+    assert_eq!(
+        send(
+            second
+                .post(&answer(&question, "Ada"))
+                .header(SESSION, &session)
+        )
+        .await
+        .status(),
+        202
+    );
     assert_eq!(text(&events.next().await.unwrap()), "Hello, Ada!");
     assert_eq!(events.next().await, None);
 
@@ -95,15 +129,28 @@ async fn any_replica_knows_a_legacy_session() {
 
 #[tokio::test]
 async fn replicas_with_one_key_finish_each_other_s_questions() {
-    let (key, resaved) = (file("0123456789abcdef"), file("\u{feff}0123456789abcdef\r\n"));
+    let (key, resaved) = (
+        file("0123456789abcdef"),
+        file("\u{feff}0123456789abcdef\r\n"),
+    );
     let flag = "-request-state-key-file";
     let first = fixture(&[flag, key.to_str().unwrap()]).await;
     let mut greet = call(Modern, 1, "greet", json!({}));
-    greet["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({"elicitation": {}});
+    greet["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
+        json!({"elicitation": {}});
     greet["params"]["requestState"] = first.exchange(&greet).await["result"]["requestState"].take();
-    greet["params"]["inputResponses"] = json!({"name": {"action": "accept", "content": {"name": "Ada"}}});
+    greet["params"]["inputResponses"] =
+        json!({"name": {"action": "accept", "content": {"name": "Ada"}}});
 
-    assert_eq!(text(&fixture(&[flag, resaved.to_str().unwrap()]).await.exchange(&greet).await), "Hello, Ada!");
+    assert_eq!(
+        text(
+            &fixture(&[flag, resaved.to_str().unwrap()])
+                .await
+                .exchange(&greet)
+                .await
+        ),
+        "Hello, Ada!"
+    );
     assert_eq!(code(&fixture(&[]).await.exchange(&greet).await), -32602);
 }
 
@@ -111,25 +158,47 @@ async fn replicas_with_one_key_finish_each_other_s_questions() {
 async fn each_era_hears_the_changes_that_it_asked_for() {
     let server = fixture(&[]).await;
     let session = server.open_session(LEGACY).await;
-    let in_session = |method| server.post(&request(Legacy, 1, method, json!({"uri": "note://a"}))).header(SESSION, &session);
+    let in_session = |method| {
+        server
+            .post(&request(Legacy, 1, method, json!({"uri": "note://a"})))
+            .header(SESSION, &session)
+    };
     let change = |uri, remove| call(Modern, 2, "change", json!({"uri": uri, "remove": remove}));
     send(in_session("resources/subscribe")).await;
     let get = || Events::open(server.plain(Method::GET, "/mcp").header(SESSION, &session));
     let (mut replaced, mut legacy) = (get().await, get().await);
     assert_eq!(replaced.next().await, None);
     let filter = json!({"resourceSubscriptions": ["note://b"]});
-    let mut modern = Events::open(server.post(&request(Modern, 7, "subscriptions/listen", json!({"notifications": filter})))).await;
-    assert_eq!(modern.next().await.unwrap()["params"]["notifications"], filter);
+    let mut modern = Events::open(server.post(&request(
+        Modern,
+        7,
+        "subscriptions/listen",
+        json!({"notifications": filter}),
+    )))
+    .await;
+    assert_eq!(
+        modern.next().await.unwrap()["params"]["notifications"],
+        filter
+    );
 
     server.exchange(&change("note://a", "echo")).await;
-    assert_eq!(legacy.next().await.unwrap()["params"], json!({"uri": "note://a"}));
-    assert_eq!(legacy.next().await.unwrap()["method"], "notifications/tools/list_changed");
+    assert_eq!(
+        legacy.next().await.unwrap()["params"],
+        json!({"uri": "note://a"})
+    );
+    assert_eq!(
+        legacy.next().await.unwrap()["method"],
+        "notifications/tools/list_changed"
+    );
     assert_eq!(code(&server.exchange(&echo(Modern, 3, "a")).await), -32602);
 
     send(in_session("resources/unsubscribe")).await;
     server.exchange(&change("note://a", "")).await;
     server.exchange(&change("note://b", "print")).await;
-    assert_eq!(legacy.next().await.unwrap()["method"], "notifications/tools/list_changed");
+    assert_eq!(
+        legacy.next().await.unwrap()["method"],
+        "notifications/tools/list_changed"
+    );
     let tagged = json!({"uri": "note://b", "_meta": {"io.modelcontextprotocol/subscriptionId": 7}});
     assert_eq!(modern.next().await.unwrap()["params"], tagged);
 }
@@ -139,7 +208,14 @@ async fn streams_beat_are_bounded_and_free_their_place() {
     let server = fixture(&["-max-streams=1", "-httpHeartbeatInterval=20ms"]).await;
     let mut events = Events::open(server.plain(Method::GET, "/mcp")).await;
     assert_eq!(events.next_block().await.unwrap(), ": ping");
-    let listen = || server.post(&request(Modern, 1, "subscriptions/listen", json!({"notifications": {}})));
+    let listen = || {
+        server.post(&request(
+            Modern,
+            1,
+            "subscriptions/listen",
+            json!({"notifications": {}}),
+        ))
+    };
     assert_eq!(send(listen()).await.status(), 503);
     drop(events);
     until_admitted(listen).await;
