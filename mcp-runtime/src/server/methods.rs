@@ -54,8 +54,9 @@ impl Core {
                     .subscribe(incoming.scope().ok_or_else(no_session)?, uri)?;
             }
             Method::Unsubscribe => {
+                let (scope, uri) = (incoming.scope().ok_or_else(no_session)?, uri()?);
                 self.sessions
-                    .unsubscribe(&incoming.scope().ok_or_else(no_session)?, uri()?);
+                    .with_subscriptions(&scope, |uris| uris.remove(uri));
             }
             _ => return Err(not_found()),
         }

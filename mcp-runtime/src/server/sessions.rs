@@ -1,8 +1,7 @@
 //! The little that one process must remember between a client's messages: which of its requests
 //! run, which questions it owes an answer, and what a legacy client asked to hear.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
+use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -17,7 +16,8 @@ use crate::protocol::{LogLevel, RpcError, parameter};
 
 /// A legacy client need not say that it has gone, so the least recently active are forgotten.
 const MAX_SESSIONS_WITH_WISHES: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
-pub(super) const MAX_SUBSCRIPTIONS: usize = 1024;
+const MAX_SUBSCRIPTIONS: usize = 1024;
+const MAX_SUBSCRIBED_BYTES: usize = 128 << 10;
 
 /// A connection or legacy session: the space in which request ids are unique. The caller is part
 /// of it, so that knowing a session's id gives no power over another caller's requests.
@@ -27,20 +27,21 @@ pub(crate) struct Scope {
     pub(super) caller: Option<Caller>,
 }
 
+/// The resources to which a client subscribes.
+pub(super) type Uris = BTreeSet<Arc<str>>;
+
 type ClientResponse = Result<Value, String>;
 
 pub(super) struct Sessions {
     running: Mutex<HashMap<(Scope, Box<str>), Context>>,
     questions: Mutex<HashMap<(Scope, u64), oneshot::Sender<ClientResponse>>>,
     wishes: Mutex<LruCache<Scope, Wishes>>,
-    hasher: RandomState,
 }
 
 #[derive(Default)]
 struct Wishes {
     log_level: Option<LogLevel>,
-    /// Hashes of URIs, whose length the client chooses.
-    subscriptions: HashSet<u64>,
+    subscriptions: Uris,
 }
 
 /// A request of the server's that waits for its response.
@@ -68,7 +69,6 @@ impl Sessions {
             running: Mutex::default(),
             questions: Mutex::default(),
             wishes: Mutex::new(LruCache::sparse(MAX_SESSIONS_WITH_WISHES)),
-            hasher: RandomState::new(),
         }
     }
 
@@ -139,28 +139,20 @@ impl Sessions {
 
     pub(super) fn subscribe(&self, scope: Scope, uri: &str) -> Result<(), RpcError> {
         let mut wishes = self.wishes.lock();
-        let subscriptions = &mut wishes
+        let uris = &mut wishes
             .get_or_insert_mut(scope, Wishes::default)
             .subscriptions;
-        if subscriptions.len() >= MAX_SUBSCRIPTIONS {
-            return Err(too_many_subscriptions());
-        }
-        subscriptions.insert(self.hasher.hash_one(uri));
-        Ok(())
+        uris.insert(uri.into());
+        check_size(uris).inspect_err(|_| _ = uris.remove(uri))
     }
 
-    pub(super) fn unsubscribe(&self, scope: &Scope, uri: &str) {
-        if let Some(wishes) = self.wishes.lock().get_mut(scope) {
-            wishes.subscriptions.remove(&self.hasher.hash_one(uri));
-        }
-    }
-
-    pub(super) fn is_subscribed(&self, scope: &Scope, uri: &str) -> bool {
-        let hash = self.hasher.hash_one(uri);
-        let mut wishes = self.wishes.lock();
-        wishes
-            .get(scope)
-            .is_some_and(|wishes| wishes.subscriptions.contains(&hash))
+    /// Reads or shortens a session's subscriptions, if it has made any.
+    pub(super) fn with_subscriptions<T>(
+        &self,
+        scope: &Scope,
+        act: impl FnOnce(&mut Uris) -> T,
+    ) -> Option<T> {
+        Some(act(&mut self.wishes.lock().get_mut(scope)?.subscriptions))
     }
 
     pub(super) fn forget(&self, scope: &Scope) {
@@ -168,10 +160,15 @@ impl Sessions {
     }
 }
 
-pub(super) fn too_many_subscriptions() -> RpcError {
-    RpcError::invalid_params(format!(
-        "a client can subscribe to at most {MAX_SUBSCRIPTIONS} resources"
-    ))
+pub(super) fn check_size(uris: &Uris) -> Result<(), RpcError> {
+    let bytes: usize = uris.iter().map(|uri| uri.len()).sum();
+    if uris.len() <= MAX_SUBSCRIPTIONS && bytes <= MAX_SUBSCRIBED_BYTES {
+        return Ok(());
+    }
+    Err(RpcError::invalid_params(format!(
+        "a client can subscribe to at most {MAX_SUBSCRIPTIONS} resources, in {} KiB of URIs",
+        MAX_SUBSCRIBED_BYTES >> 10
+    )))
 }
 
 fn running_key(cx: &Context) -> Option<(Scope, Box<str>)> {

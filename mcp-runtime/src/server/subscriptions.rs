@@ -11,7 +11,7 @@ use tokio::sync::broadcast::error::RecvError;
 use super::context::Particulars;
 use super::dispatch::{Incoming, Plan};
 use super::peer::Refusal;
-use super::sessions::{MAX_SUBSCRIPTIONS, too_many_subscriptions};
+use super::sessions::{Uris, check_size};
 use super::{Arrival, Context, Core, Exchange};
 use crate::protocol::{RpcError, frame, parameter};
 
@@ -49,8 +49,8 @@ struct Filter {
     prompts_list_changed: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     resources_list_changed: bool,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    resource_subscriptions: Vec<Arc<str>>,
+    #[serde(skip_serializing_if = "Uris::is_empty")]
+    resource_subscriptions: Uris,
 }
 
 impl Filter {
@@ -67,9 +67,7 @@ impl Filter {
 impl Core {
     pub(super) fn listen(self: &Arc<Self>, incoming: &Incoming<'_>) -> Result<Plan, RpcError> {
         let wanted: Filter = parameter("notifications", incoming.request.params.notifications)?;
-        if wanted.resource_subscriptions.len() > MAX_SUBSCRIPTIONS {
-            return Err(too_many_subscriptions());
-        }
+        check_size(&wanted.resource_subscriptions)?;
         let changes = self.changes.as_ref().map(|changes| changes.subscribe());
         let filter = changes.as_ref().map(|_| wanted).unwrap_or_default();
         let cx = incoming.context(self, self.streams.take()?);
@@ -87,7 +85,7 @@ impl Core {
                     stream.send(change.notification(tagged.clone()));
                 }
             };
-            core.relay(changes, &filter.resource_subscriptions, deliver)
+            core.relay(changes, || filter.resource_subscriptions.clone(), deliver)
                 .await;
             let mut result = tagged;
             result["resultType"] = "complete".into();
@@ -117,17 +115,16 @@ impl Core {
         let changes = self.changes.as_ref().map(|changes| changes.subscribe());
         let (core, stream) = (Arc::clone(self), cx.clone());
         Ok(Exchange::new(Arc::clone(self), cx, async move {
-            let deliver = |change: &Change| {
-                let wanted = match (change, &scope) {
-                    (Change::Resource(uri), Some(scope)) => core.sessions.is_subscribed(scope, uri),
-                    (Change::Resource(_), None) => false,
-                    _ => true,
-                };
-                if wanted {
-                    stream.send(change.notification(json!({})));
-                }
+            let (sessions, scope) = (&core.sessions, scope.as_ref());
+            let is_watched =
+                |uri| sessions.with_subscriptions(scope?, |uris| uris.contains::<Arc<str>>(&uri));
+            let deliver = |change: &Change| match change {
+                Change::Resource(uri) if is_watched(Arc::clone(uri)) != Some(true) => {}
+                _ => stream.send(change.notification(json!({}))),
             };
-            core.relay(changes, &[], deliver).await;
+            let watched = || sessions.with_subscriptions(scope?, |uris| uris.clone());
+            core.relay(changes, || watched().unwrap_or_default(), deliver)
+                .await;
             None
         }))
     }
@@ -153,7 +150,7 @@ impl Core {
     async fn relay(
         &self,
         changes: Option<Receiver<Change>>,
-        watched: &[Arc<str>],
+        watched: impl Fn() -> Uris,
         deliver: impl Fn(&Change),
     ) {
         let relay = async {
@@ -165,7 +162,7 @@ impl Core {
                     Ok(change) => deliver(&change),
                     Err(RecvError::Lagged(_)) => {
                         let lists = [Change::Tools, Change::Prompts, Change::Resources];
-                        let resources = watched.iter().cloned().map(Change::Resource);
+                        let resources = watched().into_iter().map(Change::Resource);
                         lists
                             .into_iter()
                             .chain(resources)

@@ -202,6 +202,8 @@ impl Reader {
             self.overloaded = false;
         } else if !self.overloaded {
             self.flush();
+            // Calls that only wait for the client to read are no overload.
+            drop(self.runtime.block_on(self.outbox.room.acquire()));
             let vacancy = tokio::time::timeout(VACANCY_WAIT, self.core.calls.vacancy());
             self.overloaded = self.runtime.block_on(vacancy).is_err();
         }

@@ -176,6 +176,27 @@ async fn a_list_follows_updates() {
 }
 
 #[tokio::test]
+async fn a_listener_that_falls_behind_still_hears_of_its_resource() {
+    let (updates, note) = (
+        Updates::default(),
+        Resource::new("note://a", "a", "A note.", |_| async { "text" }),
+    );
+    let client = client(builder().resource(note).updates(updates.clone())).era(Legacy);
+    client
+        .request("resources/subscribe", json!({"uri": "note://a"}))
+        .await
+        .unwrap();
+    updates.resource_updated("note://a");
+    (0..5000).for_each(|n| updates.resource_updated(&format!("note://{n}")));
+    let heard = client.take_notifications();
+    let uris: Vec<_> = heard
+        .iter()
+        .filter_map(|change| change["params"]["uri"].as_str())
+        .collect();
+    assert_eq!(uris, ["note://a"]);
+}
+
+#[tokio::test]
 async fn completion_is_cut_at_a_hundred_values() {
     #[derive(serde::Deserialize, schemars::JsonSchema)]
     struct Page {

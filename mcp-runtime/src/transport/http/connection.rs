@@ -247,6 +247,16 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn oversized_headers_are_refused() {
+        let head = format!(
+            "GET / HTTP/1.1\r\nx: {}\r\n\r\n",
+            "x".repeat(MAX_HEADER_BYTES)
+        );
+        let (answer, _) = converse(connect().1, &[&head]).await;
+        assert!(answer.starts_with("HTTP/1.1 431"), "{answer}");
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn an_idle_connection_has_a_minute() {
         let (answer, closed) = converse(connect().1, &[PROBE, PROBE]).await;
         assert_eq!((answer.matches("200 OK").count(), closed), (2, 61));
