@@ -1,9 +1,12 @@
 //! The command line that every server shares.
 
+use std::collections::BTreeMap;
+
+use mcp_runtime::CommandLine;
 use mcp_runtime::Era::Modern;
 use serde_json::json;
 use workspace_tests::client::Client;
-use workspace_tests::process::{Finished, Process, command, run};
+use workspace_tests::process::{Finished, Process, command, program, run, workspace_root};
 use workspace_tests::wire::{StdioServer, call, text};
 
 use super::file;
@@ -112,6 +115,28 @@ async fn help_version_and_completions_describe_the_program() {
     }
 }
 
+#[test]
+fn the_manual_has_every_shared_flag_with_its_default() {
+    let manual = std::fs::read_to_string(workspace_root().join("docs/command-line.md")).unwrap();
+    let rows = manual
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `-")?.split_once("` | "));
+    let mut rows: BTreeMap<_, _> = rows.collect();
+    for flag in CommandLine::command(clap::Command::new("server")).get_arguments() {
+        let name = flag.get_long().unwrap();
+        let row = rows
+            .remove(name)
+            .unwrap_or_else(|| panic!("-{name} is not in the manual"));
+        if let [default] = flag.get_default_values() {
+            assert!(
+                row.starts_with(&format!("`{}`", default.display())),
+                "-{name}: {row}"
+            );
+        }
+    }
+    assert_eq!(rows, BTreeMap::new(), "these flags are gone");
+}
+
 #[tokio::test]
 async fn tools_serves_only_those_named() {
     let mut only = command("fixture");
@@ -156,7 +181,7 @@ async fn a_wrong_setting_stops_the_start_and_says_what_to_do() {
 #[tokio::test]
 #[ignore = "needs script"]
 async fn call_shows_progress_on_a_terminal() {
-    let program = workspace_tests::process::program("conformance");
+    let program = program("conformance");
     let mut terminal = tokio::process::Command::new("sh");
     terminal.args([
         "-c",
