@@ -4,4 +4,5 @@ mod handlers;
 mod helm_tools;
 mod manual;
 mod runtime;
+mod template;
 mod values;

@@ -154,7 +154,11 @@ impl CommandLine {
         let arguments = syntax::double_dashes(&command, arguments.into_iter().map(Into::into));
         let matches = command
             .try_get_matches_from_mut(arguments)
-            .unwrap_or_else(|error| error.exit());
+            .unwrap_or_else(|error| {
+                // A mistake exits with 1 like every other failure, where clap would give 2.
+                let failed = error.print().is_err() || error.use_stderr();
+                std::process::exit(failed.into())
+            });
         let completions = matches.subcommand_matches("completions");
         if let Some(shell) =
             completions.and_then(|completions| completions.get_one::<Shell>("shell"))

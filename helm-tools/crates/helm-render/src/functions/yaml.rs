@@ -7,18 +7,32 @@ use crate::yaml;
 
 pub(super) fn register(table: &mut Functions) {
     table
-        .add("toYaml", |cx: &Context, value: Value| or_empty(write(cx, &value, yaml::to_yaml)))
-        .add("mustToYaml", |cx: &Context, value: Value| write(cx, &value, yaml::to_yaml))
-        .add("toYamlPretty", |cx: &Context, value: Value| or_empty(write(cx, &value, yaml::to_yaml_pretty)))
-        .add("fromYaml", |cx: &Context, text: Str| or_error_map(read(cx, &text, yaml::parse_map)))
-        .add("fromYamlArray", |cx: &Context, text: Str| or_error_list(read(cx, &text, yaml::parse_list)));
+        .add("toYaml", |cx: &Context, value: Value| {
+            or_empty(write(cx, &value, yaml::to_yaml))
+        })
+        .add("mustToYaml", |cx: &Context, value: Value| {
+            write(cx, &value, yaml::to_yaml)
+        })
+        .add("toYamlPretty", |cx: &Context, value: Value| {
+            or_empty(write(cx, &value, yaml::to_yaml_pretty))
+        })
+        .add("fromYaml", |cx: &Context, text: Str| {
+            or_error_map(read(cx, &text, yaml::parse_map))
+        })
+        .add("fromYamlArray", |cx: &Context, text: Str| {
+            or_error_list(read(cx, &text, yaml::parse_list))
+        });
 }
 
 fn write(cx: &Context, value: &Value, emit: fn(&Budget, &Data) -> Result<Vec<u8>>) -> Result<Str> {
     emit(cx.budget(), &value.to_data(cx.budget())?).map(Str::from)
 }
 
-fn read<T: Into<Data>>(cx: &Context, text: &[u8], parse: fn(&[u8]) -> Result<T, yaml::Error>) -> Result<Value> {
+fn read<T: Into<Data>>(
+    cx: &Context,
+    text: &[u8],
+    parse: fn(&[u8]) -> Result<T, yaml::Error>,
+) -> Result<Value> {
     cx.budget().steps(text.len() / 8)?;
     let document = parse(text).map_err(|error| match error {
         yaml::Error::TooDeep => Error::of_kind(ErrorKind::Limit(Limit::Nesting), error),

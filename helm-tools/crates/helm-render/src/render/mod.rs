@@ -24,6 +24,8 @@ mod output;
 mod problem;
 mod session;
 mod sources;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -1,0 +1,6 @@
+//! Rendering: the `template` command, its limits, and its agreement with Helm.
+
+mod command;
+mod differential;
+mod generator;
+mod limits;
