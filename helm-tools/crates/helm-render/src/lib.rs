@@ -2,6 +2,7 @@
 
 pub mod chart;
 mod functions;
+pub mod images;
 mod regexp;
 pub mod render;
 pub mod values;

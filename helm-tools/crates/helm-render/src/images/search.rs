@@ -1,0 +1,200 @@
+//! Reads manifests resource by resource, and keeps each image and each doubt.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bstr::ByteSlice;
+use go_template::{Data, Table};
+
+use super::Found;
+use crate::render::Manifest;
+use crate::yaml;
+
+/// YAML aliases can make a short text a huge tree, so the walk is counted: one step for a value or
+/// for 8 bytes of text.
+const MAX_STEPS: usize = 8_000_000;
+const KINDS_WITHOUT_IMAGES: [&str; 3] = ["CustomResourceDefinition", "ClusterRole", "Role"];
+const WORKLOADS: [&str; 8] = [
+    "Pod",
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "ReplicaSet",
+    "ReplicationController",
+    "Job",
+    "CronJob",
+];
+
+/// The resource being read.
+#[derive(Default)]
+pub(super) struct Place {
+    /// `Kind/name`.
+    pub(super) resource: String,
+    pub(super) secret: bool,
+    left_out: bool,
+    workload: bool,
+}
+
+impl Place {
+    pub(super) fn is_listed(&self) -> bool {
+        !self.secret && !self.left_out
+    }
+}
+
+pub(super) struct Sighting {
+    pub(super) image: String,
+    pub(super) found: Found,
+    pub(super) place: Rc<Place>,
+}
+
+#[derive(Default)]
+pub(super) struct Search {
+    sightings: Vec<Sighting>,
+    doubts: BTreeSet<String>,
+    place: Rc<Place>,
+    steps: usize,
+}
+
+pub(super) fn scalar(data: &Data) -> Option<Cow<'_, str>> {
+    match data {
+        Data::String(text) => Some(text.text()),
+        Data::Int(number) => Some(number.to_string().into()),
+        Data::Float(number) => Some(number.to_string().into()),
+        _ => None,
+    }
+}
+
+fn field<'a>(data: &'a Data, key: &str) -> Cow<'a, str> {
+    data.get(key).and_then(scalar).unwrap_or_default()
+}
+
+impl Search {
+    pub(super) fn finish(self) -> (Vec<Sighting>, Vec<String>) {
+        let stopped = (self.steps > MAX_STEPS).then(|| {
+            format!("the search stopped at {}, at its limit of {MAX_STEPS} steps; later resources were not read", self.place.resource)
+        });
+        (
+            self.sightings,
+            stopped.into_iter().chain(self.doubts).collect(),
+        )
+    }
+
+    /// Whether the resource is one of Kubernetes' own that run pods.
+    pub(super) fn in_workload(&self) -> bool {
+        self.place.workload
+    }
+
+    pub(super) fn spend(&mut self, steps: usize) -> bool {
+        self.steps += steps;
+        self.steps <= MAX_STEPS
+    }
+
+    pub(super) fn doubt(&mut self, message: std::fmt::Arguments) {
+        if self.place.is_listed() && self.spend(50) {
+            self.doubts
+                .insert(format!("{}: {message}", self.place.resource));
+        }
+    }
+
+    pub(super) fn note(&mut self, image: &str, found: Found) {
+        if self.spend(20) {
+            self.sightings.push(Sighting {
+                image: image.to_owned(),
+                found,
+                place: self.place.clone(),
+            });
+        }
+    }
+
+    pub(super) fn manifest(&mut self, manifest: &Manifest, left_out: bool) {
+        if KINDS_WITHOUT_IMAGES.contains(&manifest.kind.as_str()) {
+            return;
+        }
+        // A file from crds/ is not cut into documents, and is nearly always too large to read for nothing.
+        let is_definition =
+            |document: &[u8]| document.contains_str("\nkind: CustomResourceDefinition");
+        for document in manifest
+            .content
+            .split_str("\n---")
+            .filter(|document| !is_definition(document))
+        {
+            if !self.spend(document.len() / 8) {
+                return;
+            }
+            match yaml::parse(document) {
+                Ok(resource) => self.resource(&resource, &manifest.source, left_out),
+                Err(error) => {
+                    _ = self.doubts.insert(format!(
+                        "{}: not searched for images: {error}",
+                        manifest.source
+                    ))
+                }
+            }
+        }
+    }
+
+    fn resource(&mut self, resource: &Data, file: &str, left_out: bool) {
+        let kind = field(resource, "kind");
+        let Some(table) = resource.as_map().filter(|_| self.spend(10)) else {
+            return;
+        };
+        if let Some(items) = resource
+            .get("items")
+            .and_then(Data::as_list)
+            .filter(|_| kind.ends_with("List"))
+        {
+            return items
+                .iter()
+                .for_each(|item| self.resource(item, file, left_out));
+        }
+        let name = |key| {
+            resource
+                .get("metadata")
+                .map(|metadata| field(metadata, key))
+                .filter(|name| !name.is_empty())
+        };
+        self.place = Rc::new(Place {
+            resource: match name("name").or_else(|| name("generateName")) {
+                _ if kind.is_empty() => file.to_owned(),
+                Some(name) => format!("{kind:.253}/{name:.253}"),
+                None => format!("{kind:.253}"),
+            },
+            secret: kind == "Secret",
+            left_out,
+            workload: WORKLOADS.contains(&&*kind),
+        });
+        match &*kind {
+            "ConfigMap" => self.walk(table, Found::Config),
+            "Secret" => {
+                let encoded = resource
+                    .get("data")
+                    .and_then(Data::as_map)
+                    .into_iter()
+                    .flatten();
+                let decoded = encoded.filter_map(|(key, value)| {
+                    let bytes = BASE64_STANDARD
+                        .decode(
+                            value
+                                .as_string()
+                                .filter(|text| self.spend(text.len() / 8))?,
+                        )
+                        .ok()?;
+                    Some((key.clone(), String::from_utf8(bytes).ok()?.into()))
+                });
+                let decoded: Table = decoded.collect();
+                for data in resource
+                    .get("stringData")
+                    .and_then(Data::as_map)
+                    .into_iter()
+                    .chain([&decoded])
+                {
+                    self.walk(data, Found::Config);
+                }
+            }
+            _ => self.walk(table, Found::Field),
+        }
+    }
+}
