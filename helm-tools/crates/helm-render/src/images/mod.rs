@@ -10,6 +10,7 @@ mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::render::{Manifest, Rendered};
@@ -29,7 +30,7 @@ pub struct ImageList {
 }
 
 /// An image, and where the chart names it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Image {
     /// The registry's host; `docker.io` when the reference has none.
@@ -49,7 +50,7 @@ pub struct Image {
 }
 
 /// How an image was found, the surest way first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Found {
     /// The image of a container, in a pod spec at any depth of any resource.
