@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod fuzz;
+pub mod otlp;
 pub mod process;
 pub mod repository;
 pub mod wire;
