@@ -11,6 +11,9 @@ use crate::settings::{Audience, Settings};
 use crate::template::{self, Template};
 use crate::tools::{Helm, INSTRUCTIONS, Pager, SMALLEST_PAGE};
 
+/// Each index download holds a thread. Stalled ones must not use up those that other calls need.
+const MAX_BLOCKING_THREADS: usize = 16_384;
+
 const EXAMPLES: &str = "\
 Examples:
   helm-tools                       # serve one MCP client on standard input and output
@@ -48,7 +51,12 @@ pub fn run() -> ExitCode {
     if let Some(matches) = command_line.matches().subcommand_matches("template") {
         return template::run(matches);
     }
-    match tokio::runtime::Runtime::new() {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    match builder
+        .enable_all()
+        .max_blocking_threads(MAX_BLOCKING_THREADS)
+        .build()
+    {
         Ok(runtime) => {
             let code = runtime.block_on(command_line.run(mcp_runtime::server!(), configure));
             // A name lookup that its caller gave up on must not hold up the exit.

@@ -89,7 +89,7 @@ impl HelmError {
     /// What spans and logs may say.
     fn without_values(&self) -> Option<String> {
         match self {
-            Self::InvalidArguments(_) | Self::InvalidValues(_) => None,
+            Self::InvalidArguments(_) | Self::InvalidChart(_) | Self::InvalidValues(_) => None,
             Self::Render(RenderFailure { label, place, .. }) => {
                 place.as_ref().map(|place| format!("{label} at {place}"))
             }

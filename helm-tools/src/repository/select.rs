@@ -78,7 +78,10 @@ pub(crate) fn nearest_names<'a>(wanted: &str, names: impl Iterator<Item = &'a st
     let wanted: String = wanted.chars().take(100).collect::<String>().to_lowercase();
     let likeness = |name: &str| {
         let contained = name.contains(&wanted) || wanted.contains(name);
-        strsim::normalized_damerau_levenshtein(name, &wanted) + if contained { 0.25 } else { 0.0 }
+        // The first measure sees a slip of the finger, the second sees words in another order.
+        let alike = strsim::normalized_damerau_levenshtein(name, &wanted)
+            .max(strsim::sorensen_dice(name, &wanted));
+        alike + if contained { 0.25 } else { 0.0 }
     };
     let mut ranked: Vec<_> = names
         .filter(|name| name.len() < 256)
@@ -139,11 +142,18 @@ mod tests {
 
     #[test]
     fn the_likeliest_name_comes_first() {
-        let names = ["argo-cd", "grafana", "ingress-nginx", "redis", "redis-ha"];
+        let names = [
+            "argo-cd",
+            "grafana",
+            "ingress-nginx",
+            "istio-ingress",
+            "redis",
+        ];
         for (wanted, expected) in [
             ("argocd", "argo-cd"),
             ("Grafnaa", "grafana"),
             ("nginx", "ingress-nginx"),
+            ("nginx-ingress", "ingress-nginx"),
         ] {
             assert!(
                 nearest_names(wanted, names.into_iter()).starts_with(expected),

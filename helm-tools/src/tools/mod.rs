@@ -2,6 +2,7 @@
 
 mod contents;
 mod dependencies;
+mod images;
 mod listing;
 mod paging;
 mod render;

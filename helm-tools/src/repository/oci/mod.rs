@@ -131,16 +131,22 @@ impl<'a> OciSource<'a> {
             )));
         }
         // Any tag can be asked for by name, whether or not it is a version.
-        if wanted != "latest" && !versions.contains(&wanted) && found.tags.contains(&wanted_tag) {
+        let is_alias = wanted == "latest" && !versions.is_empty();
+        if pin.is_none()
+            && !is_alias
+            && !versions.contains(&wanted)
+            && found.tags.contains(&wanted_tag)
+        {
             return LoadedChart::only(self.pull(&found.path, &wanted_tag).await?, "");
         }
         let selector = pin.map_or_else(|| wanted.to_owned(), |tag| tag.replace('_', "+"));
-        let version = versions[select::version(self.name(), &versions, &selector)?];
+        let version = versions[select::version(self.name(), &versions, &selector)?].to_owned();
         let chart = self.pull(&found.path, &version.replace('+', "_")).await?;
-        Ok(LoadedChart {
-            chart,
-            version: version.to_owned(),
-        })
+        if pin.is_some() {
+            LoadedChart::only(chart, wanted)
+        } else {
+            Ok(LoadedChart { chart, version })
+        }
     }
 
     fn repository<'r>(&'r self, path: &'r str) -> Result<Repository<'r>, HelmError> {
