@@ -10,7 +10,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::catalog::Target;
 use super::context::Particulars;
 use super::operation::Operation;
-use super::peer::{Peer, Refusal, legacy_is_off};
+use super::peer::{Peer, Refusal};
 use super::sessions::Scope;
 use super::watch::{Outcome, Watch};
 use super::{Arrival, Context, Core, Dispatched, Exchange, Outgoing, Reply};
@@ -185,17 +185,10 @@ impl Core {
             .header_revision()
             .max(in_session)
             .unwrap_or(Revision::ASSUMED);
-        let refusal = if !revision.allows_batches() {
-            let problem = format!(
-                "{} has no batches; send each message alone",
-                revision.as_str()
-            );
-            Some(RpcError::invalid_request(problem))
-        } else {
-            (!self.serves_legacy).then(|| legacy_is_off(Some(revision.as_str())))
-        };
-        if let Some(error) = refusal {
-            return Dispatched::Reply(Reply::error(None, &error, 400));
+        if !revision.allows_batches() {
+            let revision = revision.as_str();
+            let problem = format!("{revision} has no batches; send each message alone");
+            return Dispatched::Reply(Reply::error(None, &RpcError::invalid_request(problem), 400));
         }
 
         let _batch = Watch::batch(self);

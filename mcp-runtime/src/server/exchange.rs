@@ -20,12 +20,12 @@ pub(crate) enum Dispatched {
 }
 
 /// The last word on a request.
+#[cfg_attr(not(feature = "http"), expect(dead_code))]
 pub(crate) struct Reply {
     pub(crate) body: Vec<u8>,
     /// The status that the request's revision prescribes on HTTP.
     pub(crate) status: u16,
     /// Whether it has no `id`, so that a client could not match it on a shared stream.
-    #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub(crate) is_unaddressed: bool,
     /// The id of the session that `initialize` opened.
     pub(crate) session: Option<String>,

@@ -161,8 +161,9 @@ impl<'a> Peer<'a> {
             Era::Modern => Ok(self.admit_modern(core, method, request, arrival)?),
             Era::Legacy if !core.serves_legacy => {
                 let requested = request.params.protocol_version.as_deref();
-                let requested = requested.or(self.revision.map(Revision::as_str));
-                Err(legacy_is_off(requested).into())
+                let spoken = self.revision.unwrap_or(Revision::ASSUMED).as_str();
+                let offered = Revision::names(false);
+                Err(RpcError::unsupported_version(requested.unwrap_or(spoken), &offered).into())
             }
             // A stale session id must not keep a client from opening a new session.
             Era::Legacy => {
@@ -220,9 +221,4 @@ impl<'a> Peer<'a> {
             None => Ok(()),
         }
     }
-}
-
-pub(super) fn legacy_is_off(requested: Option<&str>) -> RpcError {
-    let requested = requested.unwrap_or(Revision::ASSUMED.as_str());
-    RpcError::unsupported_version(requested, &Revision::names(false))
 }
