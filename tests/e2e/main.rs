@@ -1,7 +1,10 @@
 //! Every end-to-end test, linked as one binary.
 
+mod cases;
+mod deploy;
 mod handlers;
 mod helm_tools;
+mod images;
 mod manual;
 mod runtime;
 mod template;

@@ -4,5 +4,6 @@ pub mod client;
 pub mod fuzz;
 pub mod otlp;
 pub mod process;
+pub mod renderer;
 pub mod repository;
 pub mod wire;

@@ -1,0 +1,120 @@
+//! Functions that can make much from little, or that walk a value, stop at the render's limits.
+
+use std::sync::Arc;
+
+use helm_render::chart::{Chart, File};
+use helm_render::render::{Limit, Limits, Options, ProblemKind, render};
+
+const SET_UP: &str = r#"
+{{- $text := repeat 100000 "a" }}{{ $lines := repeat 100000 "\n" }}{{ $list := until 5000 }}
+{{- $cycle := dict }}{{ $_ := set $cycle "self" $cycle }}
+{{- $other := dict }}{{ $_ := set $other "self" $other }}
+{{- $wide := list 1 }}{{ range until 60 }}{{ $wide = list $wide $wide }}{{ end }}"#;
+
+fn limit_reached(call: &str) -> Limit {
+    let chart = Chart::from_files([
+        File::new("Chart.yaml", "{apiVersion: v2, name: case, version: 1.0.0}"),
+        File::new(
+            "templates/case.yaml",
+            format!("{SET_UP}{{{{ $_ := {call} }}}}"),
+        ),
+    ]);
+    let limits = Limits {
+        steps: 300_000,
+        bytes: 8 << 20,
+        keys: 3,
+        ..Limits::default()
+    };
+    let options = Options {
+        limits,
+        lenient: true,
+        ..Options::default()
+    };
+    match render(&Arc::new(chart.unwrap()), &Default::default(), &options)
+        .map(|rendered| rendered.warnings)
+    {
+        Err(problem) if let ProblemKind::Limit(limit) = problem.kind => limit,
+        other => panic!("{call} met no limit: {other:?}"),
+    }
+}
+
+#[test]
+fn large_results_are_refused_before_they_are_built() {
+    for call in [
+        "repeat 9223372036854775807 $text",
+        "indent 1000000 $lines",
+        "nindent 9223372036854775807 $text",
+        r#"replace "a" $text $text"#,
+        r#"replace "" $text $text"#,
+        "join $text $list",
+        "wrapWith 1 $text $text",
+        "until 9223372036854775807",
+        "untilStep -9223372036854775807 9223372036854775807 1",
+        "seq 1000000000000",
+        "randAlphaNum 1000000000000",
+        "randBytes 1000000000000",
+        r#"regexReplaceAll "^a+" $text (repeat 1000 "$0")"#,
+        r#"splitList "" (repeat 20 $text)"#,
+        r#"fromJsonArray (print "[" (repeat 100000 "{},") "{}]")"#,
+        r#"fromToml (repeat 100000 "[[a]]\n")"#,
+    ] {
+        assert_eq!(limit_reached(call), Limit::Bytes, "{call}");
+    }
+}
+
+#[test]
+fn work_beyond_linear_is_counted() {
+    for call in [
+        "uniq $list",
+        "deepEqual $wide $wide",
+        "toJson $wide",
+        "toToml $wide",
+        r#"regexMatch "(a|b){900}c" $text"#,
+    ] {
+        assert_eq!(limit_reached(call), Limit::Steps, "{call}");
+    }
+}
+
+#[test]
+fn a_map_that_contains_itself_is_an_error_that_no_function_swallows() {
+    for function in [
+        "toJson",
+        "toPrettyJson",
+        "toYaml",
+        "toYamlPretty",
+        "toString",
+        "quote",
+        "deepCopy",
+        "deepEqual $other",
+        "merge $other",
+    ] {
+        assert_eq!(
+            limit_reached(&format!("{function} $cycle")),
+            Limit::Nesting,
+            "{function}"
+        );
+    }
+    assert_ne!(limit_reached("toToml $cycle"), Limit::Time);
+    for function in ["fromJson", "fromYaml"] {
+        assert_eq!(
+            limit_reached(&format!("{function} (repeat 5000 \"[\")")),
+            Limit::Nesting,
+            "{function}"
+        );
+    }
+}
+
+#[test]
+fn keys_and_hashes_are_counted() {
+    for call in [
+        r#"(genCA "a" 1)"#,
+        r#"(genPrivateKey "rsa")"#,
+        r#"(htpasswd "a" "b")"#,
+    ] {
+        assert_eq!(
+            limit_reached(&format!("list {}", [call; 4].join(" "))),
+            Limit::Keys,
+            "{call}"
+        );
+    }
+}
