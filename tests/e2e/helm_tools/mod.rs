@@ -19,12 +19,19 @@ macro_rules! assert_has {
 
 mod caches;
 mod credentials;
+mod docker_registry;
 mod faults;
 mod http_repository;
+mod load;
 mod local_charts;
 mod oci_repository;
+mod opt_in;
+mod paging;
+mod public_samples;
 mod shared_server;
+mod telemetry;
 mod tls;
+mod tools;
 
 use mcp_runtime::Era;
 use serde_json::{Value, json};
@@ -98,6 +105,31 @@ impl HelmTools {
         self.call(tool, arguments.clone())
             .await
             .expect_err(&format!("{tool} {arguments} should fail"))
+    }
+
+    /// The value of the series that has these labels, from a server with `-metricsListenAddr`.
+    async fn metric(&self, name: &str, labels: &[&str]) -> f64 {
+        let rest = self
+            .0
+            .process
+            .wait_for_log(r#""serving metrics","url":""#)
+            .await;
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .build()
+            .expect("a client");
+        let page = wire::send(client.get(rest.split('"').next().unwrap_or_default()))
+            .await
+            .text()
+            .await
+            .expect("a page");
+        let series = page.lines().find(|line| {
+            line.starts_with(&format!("{name}{{"))
+                && labels.iter().all(|label| line.contains(label))
+        });
+        series
+            .and_then(|line| line.rsplit(' ').next()?.parse().ok())
+            .unwrap_or_else(|| panic!("no {name} {labels:?} in:\n{page}"))
     }
 
     async fn logged(&self, text: &str) {

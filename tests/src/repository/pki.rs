@@ -38,7 +38,7 @@ fn params(common_name: &str, host: &str, is_ca: IsCa) -> CertificateParams {
 }
 
 fn key() -> KeyPair {
-    KeyPair::generate().expect("a key")
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a key")
 }
 
 const CA: IsCa = IsCa::Ca(BasicConstraints::Unconstrained);
