@@ -6,6 +6,7 @@ mod handlers;
 mod helm_tools;
 mod images;
 mod manual;
+mod observe;
 mod runtime;
 mod template;
 mod values;

@@ -22,7 +22,7 @@ use std::time::Duration;
 use self::ledger::Ledger;
 use self::metrics::Metrics;
 use crate::protocol::{ClientInfo, Era, Method};
-use crate::telemetry::{Closer, Telemetry, redact};
+use crate::telemetry::{Closer, Telemetry};
 
 pub use measure::{Attempt, Registration};
 pub use options::LedgerOptions;
@@ -44,12 +44,6 @@ pub enum LedgerError {
     /// The ledger cannot be opened or read.
     #[error("cannot use the ledger {0}")]
     Unavailable(String),
-}
-
-impl LedgerError {
-    fn unavailable(problem: std::fmt::Arguments<'_>) -> Self {
-        Self::Unavailable(redact(&problem.to_string()).into_owned())
-    }
 }
 
 /// One server's lane counters and ledger.
@@ -122,7 +116,7 @@ impl Lanes {
             .map_err(|error| {
                 // The cause can name hosts and paths, which are the operator's to see.
                 tracing::error!(error = format!("{error:#}"), "cannot read the lane ledger");
-                LedgerError::unavailable(format_args!("now; the server's log says why"))
+                LedgerError::Unavailable("now; the server's log says why".to_owned())
             })
     }
 

@@ -66,7 +66,7 @@ impl LedgerOptions {
     }
 
     pub(super) fn failed(&self, error: &anyhow::Error) -> LedgerError {
-        LedgerError::unavailable(format_args!("{}: {error:#}", self.location.address))
+        LedgerError::Unavailable(format!("{}: {error:#}", self.location.shown()))
     }
 }
 

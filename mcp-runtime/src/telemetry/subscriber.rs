@@ -46,6 +46,13 @@ where
     S: Subscriber + for<'span> LookupSpan<'span> + Send + Sync,
 {
     ATTACHED.store(true, Ordering::Relaxed);
+    filtered_layers()
+}
+
+fn filtered_layers<S>() -> impl Layer<S> + Send + Sync
+where
+    S: Subscriber + for<'span> LookupSpan<'span> + Send + Sync,
+{
     let logs = LogLayer.with_filter(filter_fn(|metadata| {
         metadata.is_event() && passes(metadata, *LEVEL.read())
     }));
@@ -69,10 +76,11 @@ pub(crate) fn install(level: Option<LevelFilter>) {
         *LEVEL.write() = level;
         tracing::callsite::rebuild_interest_cache();
     }
-    if !tracing::dispatcher::has_been_set() {
-        // Fails only if another thread has just installed one, which serves as well.
-        let _ =
-            tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer()));
+    let subscriber = || tracing_subscriber::registry().with(filtered_layers());
+    if !ATTACHED.load(Ordering::Relaxed)
+        && tracing::subscriber::set_global_default(subscriber()).is_ok()
+    {
+        ATTACHED.store(true, Ordering::Relaxed);
     }
 }
 

@@ -6,12 +6,15 @@ pub(super) mod sql;
 #[cfg(feature = "ledger-sqlite")]
 mod sqlite;
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
 use foldhash::HashMap;
 
 use super::measure::Day;
+
+const EXPECTED: &str = "give a file's path or a postgres:// URL";
 
 pub(super) trait Store: Send {
     /// Runs the statements in one transaction.
@@ -101,6 +104,30 @@ pub(super) struct Location {
 }
 
 impl Location {
+    /// For messages: without a password, however it was written.
+    pub(super) fn shown(&self) -> Cow<'_, str> {
+        match self.address.split_once("://") {
+            _ if self.is_connection_string() => "connection string".into(),
+            Some((scheme, rest)) => {
+                let rest = rest.rsplit('@').next().unwrap_or(rest);
+                format!(
+                    "{scheme}://{}",
+                    rest.split(['?', '&']).next().unwrap_or(rest)
+                )
+                .into()
+            }
+            None => self.address.as_str().into(),
+        }
+    }
+
+    /// libpq's `host=... password=...` form, which must not become the name of a file.
+    fn is_connection_string(&self) -> bool {
+        let keys = ["host=", "dbname=", "user=", "password="];
+        self.address
+            .split(' ')
+            .any(|word| keys.iter().any(|key| word.starts_with(key)))
+    }
+
     /// Opens the ledger, creating it with `today` as its first day if there is none.
     pub(super) fn open_or_create(&self, today: Day) -> Result<Box<dyn Store>> {
         let mut store = self.connect(true)?;
@@ -122,6 +149,9 @@ impl Location {
         let missing = |feature| {
             anyhow!("this server was built without the `{feature}` feature of mcp-runtime")
         };
+        if self.is_connection_string() {
+            bail!("{EXPECTED}");
+        }
         match self.address.split_once("://") {
             None if self.password_file.is_some() => {
                 bail!("-ledger-password-file is only for a postgres:// ledger")
@@ -136,7 +166,7 @@ impl Location {
                 Ok(Box::new(postgres::Postgres::connect(self)?))
             }
             Some((scheme, _)) if !matches!(scheme, "postgres" | "postgresql") => {
-                bail!("unsupported scheme; give a file's path or a postgres:// URL")
+                bail!("unsupported scheme; {EXPECTED}")
             }
             #[allow(unreachable_patterns, reason = "reached when a store is left out")]
             scheme => Err(missing(if scheme.is_some() {

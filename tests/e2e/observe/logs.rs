@@ -1,0 +1,112 @@
+//! Log records, on stderr and over OTLP.
+
+use mcp_runtime::Era;
+use serde_json::{Value, json};
+use workspace_tests::otlp::Collector;
+use workspace_tests::process::command;
+use workspace_tests::wire::{self, StdioServer};
+
+use super::{Observed, assert_members, echo};
+
+fn records(log: &str) -> Vec<Value> {
+    log.lines()
+        .map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}")))
+        .collect()
+}
+
+#[tokio::test]
+async fn each_tool_call_is_one_record_in_both_places_tied_to_its_span() {
+    let mut observed = Observed::fixture().await;
+    observed.call("echo", json!({"text": "hi"})).await;
+    observed.call("sleep", json!({})).await;
+    let received = observed.finish().await;
+    let exported: Vec<_> = received
+        .logs
+        .iter()
+        .filter(|log| log.body == "tool call")
+        .collect();
+    let mut printed = records(&observed.server.process.log());
+    printed.retain(|record| record["msg"] == "tool call");
+    assert_eq!((exported.len(), printed.len()), (2, 2));
+
+    for (index, (tool, error_type)) in [("echo", None), ("sleep", Some("invalid_arguments"))]
+        .into_iter()
+        .enumerate()
+    {
+        let (span, log) = (received.span(&format!("tool.{tool}")), exported[index]);
+        assert_eq!(
+            (&log.trace_id, &log.span_id, log.severity.as_str()),
+            (&span.trace_id, &span.id, "INFO")
+        );
+        assert!(log.attributes["duration"].as_f64() > Some(0.0));
+        let fields = json!({"gen_ai.tool.name": tool, "error.type": error_type});
+        assert_members(&log.attributes, &fields);
+        assert_members(&log.attributes, &json!({"trace_id": null, "span_id": null}));
+        assert_members(&printed[index], &fields);
+        assert_members(
+            &printed[index],
+            &json!({"level": "info", "trace_id": span.trace_id, "span_id": span.id}),
+        );
+    }
+    assert!(
+        received
+            .logs
+            .iter()
+            .any(|log| log.body.to_string().contains("listening on"))
+    );
+}
+
+#[tokio::test]
+async fn the_level_governs_both_places_but_not_the_spans() {
+    for (level, expected) in [
+        ("warn", vec![]),
+        ("debug", vec!["tool call", "request failed"]),
+    ] {
+        let collector = Collector::start().await;
+        let mut server = StdioServer::start(
+            collector
+                .attach(&mut command("fixture"), "grpc")
+                .args(["-logLevel", level]),
+        );
+        server.exchange(&echo(Era::Modern)).await;
+        server
+            .exchange(&wire::request(Era::Modern, 2, "made\nup", json!({})))
+            .await;
+        server.input = None;
+        server.process.wait().await;
+        let received = collector.received();
+        let printed: Vec<_> = records(&server.process.log())
+            .iter()
+            .map(|record| record["msg"].clone())
+            .collect();
+        assert_eq!(printed, expected);
+        assert_eq!(
+            received
+                .logs
+                .iter()
+                .map(|log| log.body.clone())
+                .collect::<Vec<_>>(),
+            expected
+        );
+        assert_eq!(
+            received.parent(received.span("tool.echo")).name,
+            "tools/call echo"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_logged_value_stays_text_and_loses_its_credentials() {
+    let value = "x\n{\"level\":\"error\"}\u{1b}[2j https://me:hunter2@example.com/?key=hunter2";
+    let finished =
+        workspace_tests::process::run(command("fixture").env("OTEL_ENABLED", value)).await;
+    let logged = "x\n{\"level\":\"error\"}\u{1b}[2j https://example.com/?key=REDACTED";
+    assert!(!finished.stderr.contains('\u{1b}'));
+    assert_eq!(
+        records(&finished.stderr)
+            .iter()
+            .map(|record| &record["value"])
+            .collect::<Vec<_>>(),
+        [logged]
+    );
+}
