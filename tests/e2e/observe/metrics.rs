@@ -38,7 +38,7 @@ async fn otlp_gets_cumulative_exponential_histograms_while_prometheus_gets_bucke
     let mut failed = call.clone();
     failed["error.type"] = "tool_error".into();
     let post = json!({
-        "http.request.method": "POST", "http.route": "/mcp", "http.response.status_code": 400, "url.scheme": "http",
+        "http.request.method": "POST", "http.route": "/mcp", "http.response.status_code": 200, "url.scheme": "http",
         "network.protocol.version": "1.1", "server.address": "127.0.0.1", "server.port": port,
     });
     for (metric, unit, attributes, count) in [
@@ -52,9 +52,9 @@ async fn otlp_gets_cumulative_exponential_histograms_while_prometheus_gets_bucke
             json!({"tool_name": "echo", "error.type": "invalid_arguments"}),
             1.0,
         ),
-        ("http.server.request.duration", "s", post.clone(), 1.0),
-        ("http.server.request.body.size", "By", post.clone(), 1.0),
-        ("http.server.response.body.size", "By", post, 1.0),
+        ("http.server.request.duration", "s", post.clone(), 4.0),
+        ("http.server.request.body.size", "By", post.clone(), 4.0),
+        ("http.server.response.body.size", "By", post, 4.0),
     ] {
         let point = received.point(metric, &attributes);
         assert_eq!(
