@@ -1,13 +1,13 @@
 //! Compares generated templates with Helm: the same text, or a refusal from both.
 
 use std::ops::Range;
-use std::process::{Command, Output};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use base64::Engine;
 use helm_render::chart::{Chart, File};
 use helm_render::render::{Options, Selection, render};
+use workspace_tests::renderer::{Outcome, Renderer, visible};
 
 use super::generator::{Generator, HELPERS, VALUES};
 
@@ -39,17 +39,11 @@ fn ours(seeds: &[u64]) -> Result<Vec<u8>> {
     Ok(render(&chart, &Default::default(), &Options::default())?.print(&Selection::default())?)
 }
 
-fn helms(seeds: &[u64]) -> Result<Output> {
-    let folder = tempfile::tempdir()?;
-    std::fs::create_dir(folder.path().join("templates"))?;
-    for file in chart(seeds) {
-        std::fs::write(folder.path().join(file.name), file.data)?;
-    }
-    Command::new("helm")
-        .arg("template")
-        .arg(folder.path())
-        .output()
-        .context("helm must be on PATH")
+fn helms(seeds: &[u64]) -> Outcome {
+    let files = chart(seeds)
+        .into_iter()
+        .map(|file| (file.name, file.data.to_string()));
+    Renderer::Helm.chart(&files.collect::<Vec<_>>(), &[])
 }
 
 fn decoded(printed: &[u8]) -> String {
@@ -57,35 +51,33 @@ fn decoded(printed: &[u8]) -> String {
         .split(|&byte| byte == b'\'')
         .nth(1)
         .unwrap_or_default();
-    base64::prelude::BASE64_STANDARD
-        .decode(encoded)
-        .unwrap_or_default()
-        .escape_ascii()
-        .to_string()
+    visible(
+        &base64::prelude::BASE64_STANDARD
+            .decode(encoded)
+            .unwrap_or_default(),
+    )
 }
 
 /// Describes each of `seeds` on which Helm differs, halving a batch until it finds them.
-fn differences(seeds: &[u64]) -> Result<Vec<String>> {
-    let (ours, helms) = (ours(seeds), helms(seeds)?);
-    if ours.as_ref().ok() == helms.status.success().then_some(&helms.stdout) {
-        return Ok(Vec::new());
+fn differences(seeds: &[u64]) -> Vec<String> {
+    let (ours, helms) = (ours(seeds).map_err(|error| error.to_string()), helms(seeds));
+    if ours.as_ref().ok() == helms.as_ref().ok() {
+        return Vec::new();
     }
     if let [seed] = seeds {
-        let ours = ours.map_or_else(
-            |error| format!("error: {error}"),
-            |printed| decoded(&printed),
-        );
-        let helms = decoded(&helms.stdout) + String::from_utf8_lossy(&helms.stderr).trim();
-        return Ok(vec![format!(
-            "seed {seed}: {}\n  ours: {ours}\n  Helm: {helms}",
+        let [ours, helms] = [ours, helms].map(|outcome| outcome.map(|printed| decoded(&printed)));
+        return vec![format!(
+            "seed {seed}: {}\n  ours: {ours:?}\n  Helm: {helms:?}",
             Generator::template(*seed)
-        )]);
+        )];
     }
-    let (first, second) = seeds.split_at(seeds.len() / 2);
-    Ok([differences(first)?, differences(second)?].concat())
+    seeds
+        .chunks(seeds.len().div_ceil(2))
+        .flat_map(differences)
+        .collect()
 }
 
-fn compare(seeds: Range<u64>) -> Result<()> {
+fn compare(seeds: Range<u64>) {
     // Helm stops at the first error, so each template that we refuse takes a run of its own.
     let (accepted, refused): (Vec<_>, Vec<_>) = seeds.partition(|seed| ours(&[*seed]).is_ok());
     println!(
@@ -96,25 +88,24 @@ fn compare(seeds: Range<u64>) -> Result<()> {
     assert!(accepted.len() > refused.len() && !refused.is_empty());
     let mut found = Vec::new();
     for batch in accepted.chunks(BATCH).chain(refused.chunks(1)) {
-        found.extend(differences(batch)?);
+        found.extend(differences(batch));
         if found.len() >= ENOUGH_TO_SHOW {
             break;
         }
     }
     assert!(found.is_empty(), "{}", found.join("\n\n"));
-    Ok(())
 }
 
 #[test]
 #[ignore = "needs helm"]
-fn generated_templates_render_as_in_helm() -> Result<()> {
-    compare(0..300)
+fn generated_templates_render_as_in_helm() {
+    compare(0..300);
 }
 
 mod opt_in {
     #[test]
     #[ignore = "needs helm, and takes minutes"]
-    fn ten_thousand_generated_templates_render_as_in_helm() -> anyhow::Result<()> {
-        super::compare(0..10_000)
+    fn ten_thousand_generated_templates_render_as_in_helm() {
+        super::compare(0..10_000);
     }
 }

@@ -2,5 +2,6 @@
 
 mod command;
 mod differential;
+mod fuzz;
 mod generator;
 mod limits;

@@ -1,7 +1,7 @@
 //! Whatever the text, parsing and running it ends in a result or an error, within the budget.
 
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use go_template::{
     Budget, Cancel, Context, CycleGuard, ErrorKind, Functions, Limit, Limits, Map, Rest, Result,
@@ -103,10 +103,11 @@ fn sources() -> impl Strategy<Value = Vec<u8>> {
     })
 }
 
-fn fuzz(seed: u64, cases: u32) {
+#[test]
+fn any_text_gives_a_result_or_a_placed_error() {
     let config = ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(seed),
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(0),
         failure_persistence: None,
         ..Default::default()
     };
@@ -121,11 +122,6 @@ fn fuzz(seed: u64, cases: u32) {
         Ok(())
     });
     assert_eq!(outcome, Ok(()));
-}
-
-#[test]
-fn any_text_gives_a_result_or_a_placed_error() {
-    fuzz(0, 2000);
 }
 
 #[test]
@@ -210,19 +206,4 @@ fn cancellation_and_the_deadline_stop_a_run() {
         ErrorKind::Limit(Limit::Cancelled)
     );
     canceller.join().unwrap();
-}
-
-mod opt_in {
-    use super::*;
-
-    #[test]
-    #[ignore = "fuzzes for ten minutes"]
-    fn ten_minutes_of_fuzzing() {
-        let started = Instant::now();
-        let rounds = (1..)
-            .take_while(|_| started.elapsed().as_secs() < 600)
-            .map(|seed| fuzz(seed, 10_000))
-            .count();
-        println!("{} cases", rounds * 10_000);
-    }
 }
