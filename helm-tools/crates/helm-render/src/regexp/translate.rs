@@ -52,6 +52,7 @@ pub(crate) fn translate(pattern: &str) -> Result<Translation> {
         group_names: Vec::new(),
         group_copies: vec![1],
         previous: Previous::Nothing,
+        previous_end: 0,
     };
     while let Some(next) = translator.rest.chars().next() {
         translator.item(next)?;
@@ -87,6 +88,8 @@ struct Translator<'a> {
     /// For each open group, the most copies that a counted repetition in it makes.
     group_copies: Vec<u32>,
     previous: Previous<'a>,
+    /// Where `previous` ends in `out`.
+    previous_end: usize,
 }
 
 impl<'a> Translator<'a> {
@@ -130,7 +133,12 @@ impl<'a> Translator<'a> {
         match first {
             '*' | '+' | '?' => return self.repetition(from, 1),
             '(' => {
+                let open_groups = self.group_copies.len();
                 self.open_group(from)?;
+                if self.group_copies.len() == open_groups {
+                    // `(?i)` is no item: an operator after it repeats what came before.
+                    return Ok(());
+                }
                 previous = Previous::Nothing;
             }
             ')' => {
@@ -152,6 +160,7 @@ impl<'a> Translator<'a> {
             _ => self.literal(first),
         }
         self.previous = previous;
+        self.previous_end = self.out.len();
         Ok(())
     }
 
@@ -172,7 +181,8 @@ impl<'a> Translator<'a> {
         if let Some(most) = self.group_copies.last_mut() {
             *most = copies.max(*most);
         }
-        self.out.push_str(&from[..from.len() - self.rest.len()]);
+        let operator = &from[..from.len() - self.rest.len()];
+        self.out.insert_str(self.previous_end, operator);
         self.previous = Previous::Repetition { from };
         Ok(())
     }
