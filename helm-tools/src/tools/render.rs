@@ -27,6 +27,7 @@ struct Release {
 #[derive(Deserialize, JsonSchema)]
 struct Filter {
     /// Only these templates, such as templates/deployment.yaml; globs work.
+    #[schemars(length(max = 100))]
     show_only: Option<Vec<String>>,
     /// Only these kinds, such as Ingress.
     kinds: Option<Vec<String>>,
@@ -109,15 +110,38 @@ impl Filter {
         let wanted = |kind: &str| {
             kinds.is_empty() || kinds.iter().any(|wanted| wanted.eq_ignore_ascii_case(kind))
         };
-        rendered.manifests.retain(|manifest| wanted(&manifest.kind));
-        let selection = Selection {
-            include_crds: self.include_crds && wanted("CustomResourceDefinition"),
+        let mut selection = Selection {
+            include_crds: self.include_crds,
             show_only: self.show_only.clone().unwrap_or_default(),
             ..Selection::default()
         };
-        let printed = rendered.print(&selection)?;
-        if !kinds.is_empty() && printed.trim_ascii().is_empty() {
-            return Ok(NOTHING.to_owned());
+        let mut printed = rendered.print(&selection)?;
+        if !kinds.is_empty() {
+            rendered.manifests.retain(|manifest| wanted(&manifest.kind));
+            selection.include_crds &= wanted("CustomResourceDefinition");
+            // Each template was there a moment ago, so one that now gives nothing is no mistake.
+            let gives_some = |pattern: &String| {
+                rendered
+                    .print(&Selection {
+                        show_only: vec![pattern.clone()],
+                        ..selection.clone()
+                    })
+                    .is_ok()
+            };
+            let show_only: Vec<_> = selection
+                .show_only
+                .iter()
+                .filter(|pattern| gives_some(pattern))
+                .cloned()
+                .collect();
+            let all_gone = show_only.is_empty() && !selection.show_only.is_empty();
+            printed = rendered.print(&Selection {
+                show_only,
+                ..selection
+            })?;
+            if all_gone || printed.trim_ascii().is_empty() {
+                return Ok(NOTHING.to_owned());
+            }
         }
         Ok(String::from_utf8(printed)
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))

@@ -322,6 +322,16 @@ async fn render_takes_a_release_a_cluster_and_a_filter() {
             && !selected.contains("Pod"),
         "{selected}"
     );
+    let both = with!(chart.clone(), "show_only": ["templates/pod.yaml", "templates/probe.yaml"]);
+    assert!(
+        render(with!(both.clone(), "kinds": ["Probe"]))
+            .await
+            .starts_with("---\n# Source: app/templates/probe.yaml")
+    );
+    assert_has!(
+        render(with!(both, "kinds": ["Namespace"])).await,
+        "# No manifests"
+    );
     let crds = with!(chart, "kinds": ["CustomResourceDefinition"]);
     assert_has!(render(crds.clone()).await, "# No manifests");
     assert_has!(

@@ -1,6 +1,7 @@
 //! A repository's index, in a form that takes a fraction of its file's size.
 
 mod read;
+mod visit;
 mod yaml;
 
 use helm_render::version::Version;

@@ -2,12 +2,12 @@
 
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
-use std::marker::PhantomData;
 
 use helm_render::version::Version;
 use serde::Deserialize;
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 
+use super::visit::{Seed, Text, each};
 use super::yaml::Stream;
 use super::{Index, Row};
 
@@ -165,7 +165,7 @@ impl<'de> Visitor<'de> for Document<'_, '_> {
         while let Some(Text(key)) = map.next_key()? {
             match key.as_str() {
                 "apiVersion" => versioned = !map.next_value::<Text>()?.0.is_empty(),
-                "entries" => listed = map.next_value_seed(Charts(self.0)).map(|()| true)?,
+                "entries" => listed = map.next_value_seed(Seed(Charts(self.0))).map(|()| true)?,
                 "generated" => listed = map.next_value::<IgnoredAny>().map(|_| true)?,
                 _ => map.next_value::<IgnoredAny>().map(drop)?,
             }
@@ -180,14 +180,6 @@ impl<'de> Visitor<'de> for Document<'_, '_> {
 }
 
 struct Charts<'a, 'b>(&'a mut IndexReader<'b>);
-
-impl<'de> DeserializeSeed<'de> for Charts<'_, '_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
 
 impl<'de> Visitor<'de> for Charts<'_, '_> {
     type Value = ();
@@ -319,78 +311,4 @@ fn has_bad_dependency<'de, D: Deserializer<'de>>(list: D) -> Result<bool, D::Err
     any(list, |item: Option<Dependency>| {
         item.is_none_or(|item| !item.alias.0.chars().all(allowed))
     })
-}
-
-/// Hands a list's items to a function, which stops the whole read by returning false.
-struct Each<T, F>(F, PhantomData<T>);
-
-fn each<T, F: FnMut(T) -> bool>(take: F) -> Each<T, F> {
-    Each(take, PhantomData)
-}
-
-impl<'de, T: Deserialize<'de>, F: FnMut(T) -> bool> DeserializeSeed<'de> for Each<T, F> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de, T: Deserialize<'de>, F: FnMut(T) -> bool> Visitor<'de> for Each<T, F> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list")
-    }
-
-    fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
-        while let Some(item) = list.next_element()? {
-            if !self.0(item) {
-                return Err(de::Error::custom("stopped"));
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Any scalar, as text; null is empty.
-#[derive(Default)]
-struct Text(String);
-
-impl<'de> Deserialize<'de> for Text {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Text::default())
-    }
-}
-
-impl Visitor<'_> for Text {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a scalar")
-    }
-
-    fn visit_unit<E>(self) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Self, E> {
-        Ok(Self(text.to_owned()))
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Self, E> {
-        Ok(Self(value.to_string()))
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Self, E> {
-        Ok(Self(value.to_string()))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Self, E> {
-        Ok(Self(value.to_string()))
-    }
 }
