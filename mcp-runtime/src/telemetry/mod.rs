@@ -26,7 +26,7 @@ mod redact;
 pub(crate) mod request;
 mod route;
 mod scope;
-#[cfg(feature = "metrics")]
+#[cfg(any(feature = "otlp", feature = "prometheus"))]
 mod sdk;
 mod series;
 mod subscriber;

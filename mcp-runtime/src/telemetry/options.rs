@@ -115,7 +115,7 @@ impl TelemetryOptions {
             .namespace
             .unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned());
         let telemetry = Telemetry::new(self.meters, self.route, namespace, exporters);
-        #[cfg(feature = "metrics")]
+        #[cfg(any(feature = "otlp", feature = "prometheus"))]
         telemetry.active_meter().map(super::sdk::observe_process);
         Ok(telemetry)
     }
@@ -174,7 +174,7 @@ impl TelemetryOptions {
 /// What the exporters report as the service.
 #[derive(Clone, Copy)]
 #[cfg_attr(
-    not(feature = "metrics"),
+    not(any(feature = "otlp", feature = "prometheus")),
     expect(dead_code, reason = "only an exporter reads it")
 )]
 pub(super) struct Service<'a> {

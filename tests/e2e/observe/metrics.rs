@@ -139,6 +139,31 @@ async fn prometheus_works_with_otlp_off_and_its_counters_start_at_zero() {
 }
 
 #[tokio::test]
+async fn the_manual_lists_every_metric() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut helm_tools = command("helm-tools");
+    helm_tools
+        .arg("-ledger")
+        .arg(directory.path().join("lanes.db"));
+    let mut observed = Observed::start(&mut helm_tools).await;
+    observed.call("migrationStatus", json!({})).await;
+    let points = observed.finish().await.points;
+    let manual = [
+        include_str!("../../../docs/telemetry.md"),
+        include_str!("../../../docs/lanes.md"),
+    ]
+    .concat();
+    assert!(points.len() > 20);
+    for point in points {
+        assert!(
+            manual.contains(&format!("`{}`", point.metric)),
+            "{}",
+            point.metric
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_metrics_port_in_use_ends_the_program() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap();

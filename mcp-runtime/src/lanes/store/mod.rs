@@ -32,7 +32,7 @@ pub(super) enum Write {
 }
 
 #[cfg_attr(
-    not(feature = "ledger"),
+    not(any(feature = "ledger-sqlite", feature = "ledger-postgres")),
     expect(dead_code, reason = "only a store reads it")
 )]
 pub(super) struct Statement {
@@ -41,7 +41,7 @@ pub(super) struct Statement {
 }
 
 #[cfg_attr(
-    not(feature = "ledger"),
+    not(any(feature = "ledger-sqlite", feature = "ledger-postgres")),
     expect(dead_code, reason = "only a store makes a null")
 )]
 pub(super) enum Value {
