@@ -2,6 +2,7 @@
 
 mod names;
 mod reference;
+mod rules;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -119,9 +120,9 @@ pub fn discover(rendered: &Rendered, recursive: bool) -> ImageList {
         warnings.push(format!("and {more} more warnings"));
     }
 
-    let images = listed.into_iter().filter_map(|(text, (found, sources))| {
-        let reference = Reference::parse(text)?;
-        Some(Image {
+    let images = listed.into_iter().map(|(text, (found, sources))| {
+        let reference = Reference::split(text);
+        Image {
             registry: reference.registry().to_owned(),
             repository: reference.repository(),
             tag: reference
@@ -133,7 +134,7 @@ pub fn discover(rendered: &Rendered, recursive: bool) -> ImageList {
             full_image: text.to_owned(),
             source: join(sources),
             found,
-        })
+        }
     });
     ImageList {
         images: images.collect(),

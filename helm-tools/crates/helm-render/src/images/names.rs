@@ -39,6 +39,7 @@ fn normal(name: &str) -> String {
 }
 
 /// A name whose value is an image.
+#[derive(Default)]
 pub(super) struct ImageName {
     /// What comes before `image`.
     pub(super) owner: String,
@@ -91,6 +92,14 @@ impl<'a> Parts<'a> {
 
     pub(super) fn tag(&self, owner: &str) -> Option<&str> {
         self.get(owner, &["newtag", "tag", "version"])
+    }
+
+    /// The image that `path` makes, under a `key` such as `scanner.repository`, with `scanner.tag`.
+    pub(super) fn tagged_repository(&self, key: &str, path: &str) -> Option<String> {
+        let key = normal(key);
+        let owner = key.strip_suffix("repository")?;
+        let alone = self.get(owner, &[IMAGE]).is_none() && self.get(owner, &["tag"]).is_some();
+        alone.then(|| self.complete(owner, path))
     }
 
     /// The name in a map that describes one image, as `{repository, tag}` does.

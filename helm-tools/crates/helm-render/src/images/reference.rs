@@ -19,6 +19,11 @@ pub(super) struct Reference<'a> {
 
 impl<'a> Reference<'a> {
     pub(super) fn parse(text: &'a str) -> Option<Self> {
+        Some(Self::split(text)).filter(Self::is_valid)
+    }
+
+    /// Cuts any text into the parts, valid or not.
+    pub(super) fn split(text: &'a str) -> Self {
         let (rest, digest) = text
             .split_once('@')
             .map_or((text, None), |(rest, digest)| (rest, Some(digest)));
@@ -29,17 +34,26 @@ impl<'a> Reference<'a> {
                 || first.contains(|c: char| c == '.' || c == ':' || c.is_ascii_uppercase())
         });
         let (host, path) = hosted.map_or((None, name), |(host, path)| (Some(host), path));
-        let valid = name.len() <= MAX_NAME
-            && path.split('/').all(is_path_component)
-            && host.is_none_or(is_host)
-            && tag.is_none_or(is_tag)
-            && digest.is_none_or(is_digest);
-        valid.then_some(Self {
+        Self {
             host,
             path,
             tag,
             digest,
-        })
+        }
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        self.host.map_or(0, |host| host.len() + 1) + self.path.len() <= MAX_NAME
+            && self.path.split('/').all(is_path_component)
+            && self.host.is_none_or(is_host)
+            && self.tag.is_none_or(is_tag)
+            && self.digest.is_none_or(is_digest)
+    }
+
+    /// Whether no part is left blank, as a missing value leaves one.
+    pub(super) fn has_no_gaps(&self) -> bool {
+        let mut parts = self.path.split('/').chain(self.tag).chain(self.digest);
+        parts.all(|part| (1..=MAX_NAME).contains(&part.len()) && !part.contains([' ', '<']))
     }
 
     pub(super) fn registry(&self) -> &'a str {
@@ -62,23 +76,30 @@ impl<'a> Reference<'a> {
         self.host.is_none() && !self.path.contains('/') && !self.is_pinned()
     }
 
+    /// The tag of `word:number`, which may as well be a port.
+    fn port(&self) -> Option<u16> {
+        let one_word = self.host.is_none() && !self.path.contains('/') && self.digest.is_none();
+        self.tag.filter(|_| one_word)?.parse().ok()
+    }
+
+    /// Whether it is an image, given that the name before it has something to do with images.
+    pub(super) fn is_plausible(&self) -> bool {
+        let is_service = self
+            .port()
+            .is_some_and(|port| port >= 1000 || [80, 443].contains(&port));
+        self.is_pinned() && !is_service && !self.is_something_else()
+    }
+
     /// Whether it reads better as a `host:port`, a file, a number or a switch.
     pub(super) fn is_something_else(&self) -> bool {
-        let one_word = self.host.is_none() && !self.path.contains('/');
-        let port = self.tag.and_then(|tag| tag.parse::<u16>().ok());
-        let is_address = port.is_some_and(|port| {
-            port >= 1000
-                || [80, 443].contains(&port)
-                || self.path.contains('.')
-                || self.path == "localhost"
-        });
+        let is_host = self.path.contains('.') || self.path == "localhost";
         let is_file = self
             .path
             .rsplit_once('.')
             .is_some_and(|(_, extension)| FILE_EXTENSIONS.contains(&extension));
         is_file
             || !self.path.contains(|c: char| c.is_ascii_alphabetic())
-            || one_word && self.digest.is_none() && is_address
+            || is_host && self.port().is_some()
             || self.is_bare() && matches!(self.path, "true" | "false" | "none" | "null" | "default")
     }
 

@@ -151,6 +151,9 @@ fn configuration_is_read_as_yaml_json_or_text() {
 kind: ConfigMap
 data:
   SIDECAR_IMAGE: a/sidecar:1
+  BASE_IMAGE: linux:2023
+  scanner.repository: a/scanner
+  scanner.tag: '7'
   agent.yaml: |
     pod: |
       containers:
@@ -165,7 +168,9 @@ data:
         manifest,
         Found::Config,
         &[
+            "a/scanner:7",
             "a/sidecar:1",
+            "linux:2023",
             "python",
             "r.example/a/proxy:2",
             "ubuntu:22.04",
@@ -195,10 +200,7 @@ fn nothing_is_dropped_in_silence() {
     let secret =
         "{kind: Secret, metadata: {name: s}, data: {a: {{ b64enc \"image: a/hidden:1\" }} }}";
     for (manifest, warning) in [
-        (
-            &*pod("image: 'app:{{ float64 20190612073634 }}'"),
-            "app:2.0190612073634e+13",
-        ),
+        (&*pod("image: 'app:'"), "the invalid image \"app:\""),
         (&pod("image: ''"), "container c has no image"),
         (
             "{kind: Db, spec: {image: {tag: v1}}}",
@@ -221,6 +223,23 @@ fn nothing_is_dropped_in_silence() {
             "{list:?}"
         );
     }
+}
+
+#[test]
+fn a_tag_that_yaml_turned_into_a_float_is_listed_as_rendered_with_a_warning() {
+    let template = pod("image: 'app:{{ .Values.tag }}'");
+    let list = list_of(
+        &[
+            ("values.yaml", "tag: 20190612073634"),
+            ("templates/pod.yaml", &template),
+        ],
+        true,
+    );
+    assert_eq!(names(&list), ["app:2.0190612073634e+13"]);
+    assert!(
+        list.warnings[0].contains("invalid image \"app:2.0190612073634e+13\""),
+        "{list:?}"
+    );
 }
 
 #[test]
