@@ -2,11 +2,13 @@
 
 mod contents;
 mod dependencies;
+mod diff;
 mod images;
 mod listing;
 mod paging;
 mod render;
 mod rendering;
+mod validate;
 mod values;
 
 use mcp_runtime::telemetry::Meter;
@@ -125,6 +127,18 @@ impl Helm {
             .await
     }
 
+    /// The version or constraint to load: the one asked for, or else the latest.
+    async fn wanted<'s>(
+        &self,
+        source: &'s Source<'_>,
+        asked: Option<&'s str>,
+    ) -> Result<&'s str, HelmError> {
+        match asked.unwrap_or_default().trim() {
+            "" if !source.is_pinned() => self.latest(source).await,
+            wanted => Ok(wanted),
+        }
+    }
+
     /// Loads a chart and runs `work` on it, both as one operation.
     async fn on_chart<T, F>(
         &self,
@@ -138,10 +152,7 @@ impl Helm {
     {
         let target = chart.chart.target(cx)?;
         let source = self.source(&target);
-        let wanted = match chart.chart_version.as_deref().unwrap_or_default().trim() {
-            "" if !source.is_pinned() => self.latest(&source).await?,
-            wanted => wanted,
-        };
+        let wanted = self.wanted(&source, chart.chart_version.as_deref()).await?;
         let load_and_work = async {
             let loaded = source.load(wanted).await;
             record(

@@ -32,6 +32,10 @@ mod shared_server;
 mod telemetry;
 mod tls;
 mod tools;
+mod upgrades;
+mod validation;
+mod validation_samples;
+mod value_queries;
 
 use mcp_runtime::Era;
 use serde_json::{Value, json};

@@ -3,6 +3,7 @@
 pub mod chart;
 mod functions;
 pub mod images;
+pub mod inspect;
 mod regexp;
 pub mod render;
 pub mod values;

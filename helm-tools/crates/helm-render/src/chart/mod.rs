@@ -8,7 +8,7 @@ mod limits;
 mod metadata;
 
 use std::any::Any;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -137,6 +137,39 @@ impl Chart {
         let by_declaration =
             declared.and_then(|d| bundled.clone().find(|chart| d.is_met_by(&chart.metadata)));
         by_declaration.or_else(|| bundled.find(|chart| chart.metadata.name == key))
+    }
+
+    /// The keys under which [`Chart::subchart`] finds something.
+    pub(crate) fn subchart_keys(&self) -> BTreeSet<&str> {
+        let declared = &self.metadata.dependencies;
+        let bundled: BTreeSet<_> = self
+            .subcharts
+            .iter()
+            .map(|chart| chart.metadata.name.as_str())
+            .collect();
+        let mut keys = bundled.clone();
+        for dependency in declared
+            .iter()
+            .filter(|dependency| !dependency.alias.is_empty())
+        {
+            keys.remove(dependency.name.as_str());
+        }
+        keys.extend(
+            declared
+                .iter()
+                .filter(|d| bundled.contains(d.name.as_str()))
+                .map(Dependency::key),
+        );
+        keys
+    }
+
+    /// This chart, then its subcharts at every depth.
+    pub(crate) fn with_descendants(&self) -> Vec<&Chart> {
+        let below = self
+            .subcharts
+            .iter()
+            .flat_map(|chart| chart.with_descendants());
+        [self].into_iter().chain(below).collect()
     }
 
     /// What values.yaml holds.

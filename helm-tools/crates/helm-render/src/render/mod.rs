@@ -34,6 +34,7 @@ pub use go_template::{Cancel, Limit, Limits, Location, Reads, Usage};
 
 pub use self::functions::FUNCTIONS;
 pub use self::manifest::Manifest;
+pub(crate) use self::manifest::documents;
 use self::objects::{KubeVersion, Release, Scope};
 pub use self::options::Options;
 pub use self::output::{Rendered, Selection};

@@ -30,7 +30,7 @@ pub struct Options {
 
 impl Options {
     /// A full budget, for one stage of the render.
-    pub(super) fn budget(&self) -> Budget {
+    pub(crate) fn budget(&self) -> Budget {
         Budget::new(self.limits.clone(), self.cancel.clone())
     }
 }

@@ -3,6 +3,7 @@
 mod coalesce;
 mod dependencies;
 mod imports;
+mod json;
 mod path;
 mod schema;
 mod set;
@@ -15,11 +16,13 @@ use go_template::{Budget, CycleGuard, Data, Map, Table, Value};
 use self::coalesce::Nulls;
 use self::dependencies::Ledger;
 pub use self::dependencies::{Instance, check_dependencies};
+pub use self::json::from_json;
+pub(crate) use self::json::{data_json, json_data};
 pub use self::path::{Step, ValuePath};
 pub(crate) use self::schema::Schema;
 pub use self::schema::{SchemaReport, Violation, check_schema};
 pub(crate) use self::user::read_file;
-pub use self::user::{UserValues, expand_dotted_keys, from_json};
+pub use self::user::{UserValues, expand_dotted_keys};
 use crate::chart::{Chart, LoadError};
 use crate::yaml;
 

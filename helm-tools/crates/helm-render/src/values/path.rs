@@ -47,9 +47,3 @@ impl fmt::Display for ValuePath {
         Ok(())
     }
 }
-
-impl serde::Serialize for ValuePath {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use go_template::{Data, Table};
 
-use super::user::json_data;
+use super::json::json_data;
 use super::{Step, ValuePath, ValuesError};
 
 /// Helm's limit on the dots in one name.

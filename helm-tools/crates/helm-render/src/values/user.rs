@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use go_template::{Data, Str, Table};
 
 use super::ValuesError;
+use super::json::from_json;
 use super::set::{self, Syntax};
 use crate::chart::Chart;
 use crate::yaml::{self, Keep};
@@ -45,26 +46,6 @@ impl UserValues {
     /// The result.
     pub fn into_table(self) -> Table {
         self.0
-    }
-}
-
-/// A JSON object as Helm would read it from a values file: every number is a float.
-pub fn from_json(object: &serde_json::Map<String, serde_json::Value>) -> Table {
-    object
-        .iter()
-        .map(|(key, value)| (key.into(), json_data(value)))
-        .collect()
-}
-
-pub(super) fn json_data(value: &serde_json::Value) -> Data {
-    use serde_json::Value as Json;
-    match value {
-        Json::Null => Data::Null,
-        Json::Bool(truth) => Data::Bool(*truth),
-        Json::Number(number) => number.as_f64().map_or(Data::Null, Data::Float),
-        Json::String(text) => text.as_str().into(),
-        Json::Array(items) => items.iter().map(json_data).collect::<Vec<_>>().into(),
-        Json::Object(object) => from_json(object).into(),
     }
 }
 

@@ -39,6 +39,9 @@ pub enum Error {
     /// The document, with its aliases expanded, would take too much memory.
     #[error("YAML with its aliases expanded is larger than the limit of {} MiB", super::tree::MAX_WEIGHT >> 20)]
     TooLarge,
+    /// A values file has too many keys and items to be outlined.
+    #[error("it has more than the limit of {0} keys and items")]
+    TooManyEntries(usize),
     /// A values file in UTF-16, which Helm mostly cannot read.
     #[error("the file is encoded as UTF-16; save it as UTF-8")]
     Utf16,
@@ -50,7 +53,10 @@ pub enum Error {
 impl Error {
     /// Whether one of our own limits refused the input, as opposed to a fault that Helm reports too.
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::TooDeep | Self::TooLarge)
+        matches!(
+            self,
+            Self::TooDeep | Self::TooLarge | Self::TooManyEntries(_)
+        )
     }
 }
 

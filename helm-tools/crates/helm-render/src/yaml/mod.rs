@@ -14,12 +14,14 @@ mod tree;
 mod write;
 
 pub use error::Error;
+pub(crate) use escapes::with_quote_escapes;
 pub use event::{Event, Position, Scalar};
-pub(crate) use fields::Fields;
+pub(crate) use fields::{Fields, scalar_text};
 pub use head::{Head, manifest_head};
 pub use parser::Parser;
 pub use scalar::Resolved;
-pub(crate) use tree::{Keep, MAX_WEIGHT, read};
+pub(crate) use scalar::resolve_plain;
+pub(crate) use tree::{Keep, MAX_WEIGHT, read, scalar_data};
 pub use tree::{parse, parse_list, parse_map};
 pub use write::{to_yaml, to_yaml_pretty};
 

@@ -317,7 +317,8 @@ fn own_weight(data: &Data) -> usize {
     }
 }
 
-fn scalar_data(scalar: &Scalar<'_>, wanted: bool) -> Result<Data, Error> {
+/// The value of `scalar`; a string is left empty unless it is `wanted`.
+pub(crate) fn scalar_data(scalar: &Scalar<'_>, wanted: bool) -> Result<Data, Error> {
     Ok(match scalar.resolve()? {
         Resolved::Null => Data::Null,
         Resolved::Bool(truth) => truth.into(),

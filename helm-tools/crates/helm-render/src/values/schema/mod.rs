@@ -12,6 +12,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value as Json;
 
+use super::json::table_json;
 use super::{Instance, Resolved, Step, ValuePath};
 
 /// A message may list all that an `enum` allows, or quote a long value.
@@ -73,7 +74,7 @@ fn check(
             report
                 .remote_references
                 .extend(compiled.remote_references.iter().cloned());
-            compiled.findings(&to_json(values), path, allowance)
+            compiled.findings(&table_json(values), path, allowance)
         });
         let findings = findings.unwrap_or_else(|problem| {
             vec![(
@@ -216,24 +217,4 @@ fn locate(base: &ValuePath, values: &Json, pointer: &str) -> ValuePath {
         }
     }
     path
-}
-
-fn to_json(table: &Table) -> Json {
-    fn convert(data: &Data) -> Json {
-        match data {
-            Data::Null => Json::Null,
-            Data::Bool(truth) => Json::Bool(*truth),
-            Data::Int(int) => (*int).into(),
-            // Every number in a values file is a float, and Helm takes a whole one for an integer.
-            Data::Float(float) if (*float as i64) as f64 == *float => (*float as i64).into(),
-            Data::Float(float) => (*float).into(),
-            Data::String(text) => text.text().into(),
-            Data::List(items) => items.iter().map(convert).collect(),
-            Data::Map(table) => to_json(table),
-        }
-    }
-    table
-        .iter()
-        .map(|(key, data)| (key.text(), convert(data)))
-        .collect()
 }

@@ -1,0 +1,238 @@
+//! Finds words in the keys and comments of a chart's values and of its subcharts'.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::fmt::Write as _;
+
+use super::{BrowseError, entry_at, label, outline_of, preview};
+use crate::inspect::excerpt;
+use crate::inspect::outline::Outline;
+use crate::inspect::place::Place;
+use crate::values::{Step, ValuePath};
+
+const COMMENT_CHARS: usize = 110;
+const MAX_MATCHES: usize = 2000;
+/// Aliases can repeat a subchart without end.
+const MAX_SEARCHED_BYTES: usize = 32 << 20;
+const BYTES_PER_CHART: usize = 16 << 10;
+
+pub(super) fn write(
+    text: &mut String,
+    start: &Place<'_>,
+    words: &str,
+    depth: Option<usize>,
+) -> Result<(), BrowseError> {
+    let mut search = Search {
+        words: words
+            .split_whitespace()
+            .take(16)
+            .map(str::to_lowercase)
+            .collect(),
+        max_steps: depth.map_or(usize::MAX, |depth| depth.saturating_add(start.path.0.len())),
+        ..Search::default()
+    };
+    let mut pending: VecDeque<_> = start
+        .layers
+        .iter()
+        .map(|layer| (start.clone(), layer.clone()))
+        .collect();
+    let mut bytes = 0;
+    while bytes < MAX_SEARCHED_BYTES
+        && !search.is_full()
+        && let Some((place, layer)) = pending.pop_front()
+    {
+        let outline = outline_of(layer.chart)?;
+        bytes += outline.text.len();
+        if let Some(entry) = entry_at(&outline, &place, &layer) {
+            search.file(&outline, entry, &place.path.0[..layer.start]);
+        }
+        let subcharts = (layer.start == place.path.0.len()).then(|| layer.chart.subchart_keys());
+        for key in subcharts.unwrap_or_default() {
+            let place = place.child(Step::Key(key.into()));
+            bytes += BYTES_PER_CHART;
+            pending.extend(place.layers.last().cloned().map(|layer| (place, layer)));
+        }
+    }
+    for (heading, lines) in [
+        (
+            "Keys; ask for one as path to read it with its comments",
+            &search.keys,
+        ),
+        ("Commented-out examples", &search.examples),
+        ("Comments on other keys", &search.comments),
+    ] {
+        if !lines.is_empty() {
+            let _ = writeln!(text, "# {heading}\n{}", lines.join("\n"));
+        }
+    }
+    if search.is_full() || !pending.is_empty() {
+        text.push_str("# The search stopped early; narrow it with path or more words.\n");
+    } else if text.is_empty() {
+        let _ = writeln!(
+            text,
+            "# Nothing matches {:?}; try one shorter word, or depth=1 for an outline.",
+            excerpt(words, 100)
+        );
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Search {
+    words: Vec<String>,
+    max_steps: usize,
+    keys: Vec<String>,
+    examples: Vec<String>,
+    comments: Vec<String>,
+    /// A parent's values win over its subchart's, and each path is listed once.
+    listed: HashSet<ValuePath>,
+    matched_keys: HashSet<ValuePath>,
+}
+
+impl Search {
+    fn is_full(&self) -> bool {
+        self.listed.len() >= MAX_MATCHES
+    }
+
+    /// Searches what lies inside `within`, in a file whose keys go under `prefix`.
+    fn file(&mut self, outline: &Outline, within: Option<usize>, prefix: &[Step]) {
+        let full = |path: ValuePath| ValuePath([prefix, &path.0].concat());
+        for index in outline.inside(within) {
+            if self.may_end_a_match(&outline.entries[index].step) {
+                let path = full(outline.path(Some(index)));
+                if self.names(&path) && self.admit(&path) {
+                    self.keys
+                        .push(format!("{}: {}", show(&path), preview(outline, index)));
+                    self.matched_keys.insert(path);
+                }
+            }
+        }
+        let is_inside = |owner: Option<usize>| {
+            within.is_none_or(|top| {
+                owner.is_some_and(|owner| (top..outline.entries[top].next).contains(&owner))
+            })
+        };
+        // The words may be spread over the lines of one key's comment.
+        let mut by_owner = BTreeMap::<_, Vec<_>>::new();
+        for comment in outline
+            .comments
+            .iter()
+            .filter(|comment| is_inside(comment.owner))
+        {
+            let line = outline.text[comment.span.clone()].trim_start_matches(['#', ' ']);
+            let lower = line.to_lowercase();
+            if !self
+                .words
+                .iter()
+                .any(|word| lower.contains(word.rsplit('.').next().unwrap_or(word)))
+            {
+                continue;
+            }
+            match outline.example_path(comment).map(full) {
+                Some(path) if self.names(&path) || self.describes(&path, &lower) => {
+                    if self.is_news(&path) && self.admit(&path) {
+                        let value = line.split_once(": ").map_or("", |(_, value)| value);
+                        self.examples.push(format!(
+                            "{}: {}",
+                            show(&path),
+                            excerpt(value, COMMENT_CHARS)
+                        ));
+                    }
+                }
+                _ => by_owner
+                    .entry(comment.owner)
+                    .or_default()
+                    .push((line, lower)),
+            }
+        }
+        for (owner, lines) in by_owner {
+            let path = full(outline.path(owner));
+            let all: String = lines.iter().flat_map(|(_, lower)| [lower, "\n"]).collect();
+            if self.describes(&path, &all) && self.is_news(&path) && self.admit(&path) {
+                let value = owner
+                    .map(|index| preview(outline, index))
+                    .unwrap_or_default();
+                let (line, lower) = &lines[0];
+                self.comments.push(format!(
+                    "{}: {value}  # {}",
+                    show(&path),
+                    self.around_match(line, lower)
+                ));
+            }
+        }
+    }
+
+    /// A cheap test that spares building most paths.
+    fn may_end_a_match(&self, step: &Step) -> bool {
+        let key = label(step).to_lowercase();
+        self.words.iter().any(|word| {
+            key.contains(
+                word.trim_end_matches('.')
+                    .rsplit('.')
+                    .next()
+                    .unwrap_or(word),
+            )
+        })
+    }
+
+    /// Whether the path holds every word, and one of them reaches into its last key.
+    fn names(&self, path: &ValuePath) -> bool {
+        let Some(Step::Key(last)) = path.0.last() else {
+            return false;
+        };
+        let text = plain(path);
+        let last_starts = text.len().saturating_sub(last.len());
+        let ends: Option<Vec<_>> = self
+            .words
+            .iter()
+            .map(|word| Some(text.rfind(word)? + word.len()))
+            .collect();
+        ends.is_some_and(|ends| ends.iter().any(|end| *end > last_starts))
+    }
+
+    /// Whether the comment and its path hold every word between them.
+    fn describes(&self, path: &ValuePath, comment: &str) -> bool {
+        let text = plain(path);
+        self.words.iter().any(|word| comment.contains(word))
+            && self
+                .words
+                .iter()
+                .all(|word| comment.contains(word) || text.contains(word))
+    }
+
+    /// What lies under a matching key is seen by asking for that key.
+    fn is_news(&self, path: &ValuePath) -> bool {
+        !(1..path.0.len()).any(|steps| {
+            self.matched_keys
+                .contains(&ValuePath(path.0[..steps].to_vec()))
+        }) || self.names(path)
+    }
+
+    fn admit(&mut self, path: &ValuePath) -> bool {
+        path.0.len() <= self.max_steps && !self.is_full() && self.listed.insert(path.clone())
+    }
+
+    fn around_match(&self, line: &str, lower: &str) -> String {
+        let first = self
+            .words
+            .iter()
+            .filter_map(|word| lower.find(word))
+            .min()
+            .unwrap_or(0);
+        match line.floor_char_boundary(first.saturating_sub(COMMENT_CHARS / 2)) {
+            start if start == 0 || line.len() <= COMMENT_CHARS => excerpt(line, COMMENT_CHARS),
+            start => format!("...{}", excerpt(&line[start..], COMMENT_CHARS)),
+        }
+    }
+}
+
+fn plain(path: &ValuePath) -> String {
+    path.to_string().replace(r"\.", ".").to_lowercase()
+}
+
+fn show(path: &ValuePath) -> String {
+    if path.0.is_empty() {
+        "(top)".to_owned()
+    } else {
+        excerpt(&path.to_string(), 500)
+    }
+}

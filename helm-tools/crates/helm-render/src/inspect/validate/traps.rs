@@ -1,0 +1,180 @@
+//! Values that YAML or Helm read differently from how they look.
+
+use std::collections::HashSet;
+
+use bstr::ByteSlice;
+use go_template::{Budget, Data, Result, Table, Value, fmt};
+
+use super::Finding;
+use crate::chart::Chart;
+use crate::inspect::outline::{Entry, Outline, Shape};
+use crate::inspect::place::Place;
+use crate::render::Rendered;
+use crate::values::Step;
+use crate::yaml::{self, Resolved};
+
+/// The traps that only the text shows.
+pub(super) fn in_text(chart: &Chart, outline: &Outline, budget: &Budget) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    let mut keys = HashSet::new();
+    for (index, entry) in outline.entries.iter().enumerate() {
+        let default = || {
+            let place = outline
+                .path(Some(index))
+                .0
+                .into_iter()
+                .fold(Place::top(chart), |place, step| place.enter(step));
+            place.default().cloned()
+        };
+        // Each document of a file may set a top-level key again.
+        let gap = outline
+            .text
+            .get(entry.gap_start..entry.start)
+            .unwrap_or_default();
+        if gap.contains("\n---") {
+            keys.clear();
+        }
+        let is_repeated =
+            !keys.insert((entry.parent, &entry.step)) && entry.step != Step::Key("<<".into());
+        let messages = [
+            is_repeated.then(|| {
+                "this key is written twice, and the later one replaces all of the earlier one"
+                    .to_owned()
+            }),
+            entry
+                .boolean_key
+                .as_ref()
+                .filter(|key| !is_boolean_word(key))
+                .map(|key| {
+                    format!("YAML reads the key {key} as a boolean; write \"{key}\" in quotes")
+                }),
+            scalar_trap(entry, default, budget)?,
+        ];
+        let path = || outline.path(Some(index)).to_string();
+        findings.extend(messages.into_iter().flatten().map(|message| Finding {
+            path: path(),
+            message,
+        }));
+    }
+    Ok(findings)
+}
+
+fn is_boolean_word(text: &str) -> bool {
+    text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false")
+}
+
+fn scalar_trap(
+    entry: &Entry,
+    default: impl Fn() -> Option<Data>,
+    budget: &Budget,
+) -> Result<Option<String>> {
+    let Shape::Scalar { text, plain: true } = &entry.shape else {
+        return Ok(None);
+    };
+    let text = &*text.text();
+    let key = match &entry.step {
+        Step::Key(key) => key.text().to_lowercase(),
+        Step::Index(_) => String::new(),
+    };
+    let named = |endings: &[&str]| endings.iter().any(|ending| key.ends_with(ending));
+    let number = match yaml::resolve_plain(text) {
+        Resolved::Bool(truth)
+            if !is_boolean_word(text) && !named(&["enabled", "enable", "create"]) =>
+        {
+            let is_meant = matches!(default(), Some(Data::Bool(_)));
+            return Ok((!is_meant).then(|| {
+                format!(
+                    "YAML reads {text} as the boolean {truth}; write \"{text}\" to keep the word"
+                )
+            }));
+        }
+        // Permissions are meant to be octal.
+        Resolved::Int(_) if named(&["mode", "mask", "permissions"]) => return Ok(None),
+        Resolved::Int(int) if int.to_string() != text => int as f64,
+        Resolved::Float(float) if float.to_string() != text => float,
+        _ => return Ok(None),
+    };
+    // `1.0` and `0.50` are ordinary ways to write an amount; `1.10` and `010` are not.
+    let looks_like_amount = text.ends_with(".0") || text.starts_with("0.") || text.starts_with('.');
+    let is_trap = named(&["tag", "version"])
+        || !named(&["cpu", "memory"])
+            && match default() {
+                Some(Data::Float(_)) => !text.contains(['.', 'e', 'E', '_', 'x']),
+                Some(Data::String(_)) => true,
+                _ => !looks_like_amount,
+            };
+    let read = fmt::to_string(budget, &Value::Float(number))?;
+    Ok((is_trap && read != *text).then(|| {
+        format!("YAML reads {text} as the number {read}; write \"{text}\" to keep it as written")
+    }))
+}
+
+/// The traps that JSON has too.
+pub(super) fn in_values(
+    chart: &Chart,
+    values: &Table,
+    rendered: &Rendered,
+    budget: &Budget,
+) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    let mut pending = vec![(Place::top(chart), Data::from(values.clone()))];
+    while let Some((place, value)) = pending.pop() {
+        budget.steps(1 + place.path.0.len())?;
+        let may_be_trap = |item: &Data| match item {
+            Data::Float(number) => number.abs() >= 1e6,
+            Data::String(text) => *text == *"false",
+            _ => matches!(item, Data::Map(_) | Data::List(_)),
+        };
+        let message = match &value {
+            Data::Map(table) => {
+                let inner = table.iter().rev().filter(|(_, item)| may_be_trap(item));
+                pending.extend(
+                    inner.map(|(key, item)| (place.enter(Step::Key(key.clone())), item.clone())),
+                );
+                continue;
+            }
+            Data::List(items) => {
+                let inner = items
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .filter(|(_, item)| may_be_trap(item));
+                pending.extend(
+                    inner.map(|(index, item)| (place.enter(Step::Index(index)), item.clone())),
+                );
+                continue;
+            }
+            Data::String(_) if matches!(place.default(), Some(Data::Bool(_))) => {
+                "the string \"false\" counts as true in a template; write false without quotes"
+                    .to_owned()
+            }
+            Data::Float(number) => {
+                let printed = fmt::to_string(budget, &Value::Float(*number))?;
+                budget.scan(
+                    rendered
+                        .manifests
+                        .iter()
+                        .map(|manifest| manifest.content.len())
+                        .sum::<usize>()
+                        / 8,
+                )?;
+                if !rendered
+                    .manifests
+                    .iter()
+                    .any(|manifest| manifest.content.contains_str(&printed))
+                {
+                    continue;
+                }
+                format!(
+                    "Helm reads {number} as a float, and the chart prints it as {printed}; write it in quotes"
+                )
+            }
+            _ => continue,
+        };
+        findings.push(Finding {
+            path: place.path.to_string(),
+            message,
+        });
+    }
+    Ok(findings)
+}

@@ -1,0 +1,194 @@
+//! `validate_chart_values`.
+
+use serde_json::{Value, json};
+use workspace_tests::repository::{TestChart, Upstream};
+
+use super::{HelmTools, app};
+
+const VALUES: &str = r#"
+replicaCount: 1
+image: {repository: web, tag: "1.0"}
+debug: false
+country: ""
+podAnnotations: {}
+env: {}
+securityContext: {runAsUser: 1000}
+ingress:
+  enabled: false
+  # className: nginx
+"#;
+
+const TEMPLATE: &str = r#"
+kind: Pod
+replicas: {{ .Values.replicaCount }}
+image: {{ required "an image is needed" .Values.image.repository }}:{{ .Values.image.tag }}
+name: {{ .Values.nameOverride }}
+region: {{ (.Values.global).region }}
+annotations: {{ toJson .Values.podAnnotations }}
+security: {{ toJson .Values.securityContext }}
+{{- range $name, $value := .Values.env }}
+{{ $name }}: {{ $value }}
+{{- end }}
+{{- if .Values.ingress.enabled }}
+host: {{ .Values.ingress.host }}
+{{- end }}
+{{- if eq (toString .Values.country) "xx" }}{{ fail "no such country" }}{{ end }}
+"#;
+
+struct Judge {
+    _upstream: Upstream,
+    server: HelmTools,
+    chart: Value,
+}
+
+impl Judge {
+    async fn start() -> Self {
+        let database = TestChart::new("db", "1.0.0").file(
+            "values.yaml",
+            "auth: {password: x}\nglobal: {storageClass: a}",
+        );
+        let schema = json!({"properties": {"replicaCount": {"type": "integer"}, "declared": {}}});
+        let chart = TestChart::new("app", "1.0.0")
+            .file("values.yaml", VALUES)
+            .file("values.schema.json", schema.to_string())
+            .file("templates/pod.yaml", TEMPLATE)
+            .metadata(
+                "dependencies",
+                json!([{"name": "db", "version": "1.0.0", "condition": "useDb", "tags": ["data"]}]),
+            )
+            .subchart(&database);
+        let upstream = Upstream::start().await;
+        let chart = app(&upstream.publish("", &[chart]));
+        Self {
+            _upstream: upstream,
+            server: HelmTools::start(&[]).await,
+            chart,
+        }
+    }
+
+    async fn verdict(&self, values: impl Into<Value>) -> Value {
+        self.server
+            .json(
+                "validate_chart_values",
+                with!(self.chart.clone(), "values": values.into()),
+            )
+            .await
+    }
+
+    /// Checks that `values` give one finding, in `list`.
+    async fn expect(&self, list: &str, values: &str, path: &str, message: &str) {
+        let verdict = self.verdict(values).await;
+        assert_eq!(verdict["valid"], list == "warnings", "{values}: {verdict}");
+        assert_eq!(
+            verdict[list].as_array().map(Vec::len),
+            Some(1),
+            "{values}: {verdict}"
+        );
+        assert_eq!(verdict[list][0]["path"], path, "{values}");
+        assert_has!(
+            verdict[list][0]["message"].as_str().unwrap_or_default(),
+            message
+        );
+    }
+}
+
+#[tokio::test]
+async fn errors_are_what_helm_refuses() {
+    let judge = Judge::start().await;
+    for (values, path, message) in [
+        ("replicaCount: two", "replicaCount", "integer"),
+        (
+            "image: {repository: ''}",
+            "image.repository",
+            "an image is needed",
+        ),
+        ("country: xx", "", "no such country"),
+        ("ingress: text", "", "templates/pod.yaml:12"),
+        ("db: 1", "db", "must be a map"),
+        ("a: [", "", "line"),
+    ] {
+        judge.expect("errors", values, path, message).await;
+    }
+}
+
+#[tokio::test]
+async fn an_unknown_key_gets_the_nearest_real_one() {
+    let judge = Judge::start().await;
+    for (values, path, message) in [
+        ("replicaCont: 2", "replicaCont", "\"replicaCount\""),
+        ("replicas: 2", "replicas", "\"replicaCount\""),
+        ("name_override: a", "name_override", "\"nameOverride\""),
+        ("ingress: {enable: true}", "ingress.enable", "\"enabled\""),
+        (
+            "ingress: {clasName: a}",
+            "ingress.clasName",
+            "\"className\"",
+        ),
+        (
+            "securityContext: {runAsUsr: 1}",
+            "securityContext.runAsUsr",
+            "\"runAsUser\"",
+        ),
+        (
+            "{useDb: false, db: {auth: {pasword: a}}}",
+            "db.auth.pasword",
+            "\"password\"",
+        ),
+        (
+            "global: {storageclass: a}",
+            "global.storageclass",
+            "\"storageClass\"",
+        ),
+        ("tag: v2", "tag", "image.tag?"),
+        ("image.tag: v2", r"image\.tag", "inside \"image\""),
+        ("image: {flavour: {a: 1}}", "image.flavour", "does not use"),
+    ] {
+        judge.expect("warnings", values, path, message).await;
+    }
+    let as_object = judge.verdict(json!({"replicaCont": 2})).await;
+    assert_eq!(as_object, judge.verdict("replicaCont: 2").await);
+}
+
+#[tokio::test]
+async fn known_keys_and_free_form_maps_raise_nothing() {
+    let values = "
+shared: &shared {team: a}
+nameOverride: read by the render
+declared: by the schema
+debug: yes
+ingress: {host: named by a template that does not run, className: commented out}
+podAnnotations: *shared
+env: {ANY: 1.0}
+securityContext: {runAsGroup: 1, fileMode: 0644}
+global: {region: a, storageClass: b}
+useDb: true
+tags: {data: true}
+db: {auth: {password: p}}
+---
+debug: false
+";
+    let expected =
+        json!({"chart": "app", "version": "1.0.0", "valid": true, "errors": [], "warnings": []});
+    assert_eq!(Judge::start().await.verdict(values).await, expected);
+}
+
+#[tokio::test]
+async fn yaml_traps_are_named() {
+    let judge = Judge::start().await;
+    for (values, path, message) in [
+        ("image:\n  tag: 1.10", "image.tag", "as the number 1.1;"),
+        ("image:\r\n  tag: 2.0\r\n", "image.tag", "as the number 2;"),
+        (
+            "image: {tag: 20190612073634}",
+            "image.tag",
+            "2.0190612073634e+13",
+        ),
+        ("env: {ZIP: 01234}", "env.ZIP", "as the number 668;"),
+        ("country: NO", "country", "boolean false"),
+        ("env: {on: a}", "env.true", "the key on"),
+        ("debug: 'false'", "debug", "counts as true"),
+        ("image: {tag: a}\nimage: {repository: b}", "image", "twice"),
+    ] {
+        judge.expect("warnings", values, path, message).await;
+    }
+}
