@@ -91,7 +91,9 @@ impl<'a> Parts<'a> {
     }
 
     pub(super) fn tag(&self, owner: &str) -> Option<&str> {
+        let default = || self.get(&format!("default{owner}image"), &["tag", "version"]);
         self.get(owner, &["newtag", "tag", "version"])
+            .or_else(default)
     }
 
     /// The image that `path` makes, under a `key` such as `scanner.repository`, with `scanner.tag`.

@@ -151,6 +151,7 @@ fn configuration_is_read_as_yaml_json_or_text() {
 kind: ConfigMap
 data:
   SIDECAR_IMAGE: a/sidecar:1
+  _example: 'image: a/unused:1.0'
   BASE_IMAGE: linux:2023
   scanner.repository: a/scanner
   scanner.tag: '7'

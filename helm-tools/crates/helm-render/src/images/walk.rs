@@ -15,14 +15,13 @@ use crate::yaml;
 /// How deep to read YAML inside a string inside YAML.
 const MAX_EMBEDDING: usize = 3;
 /// Schemas and prose give examples, not images.
-const SKIPPED_KEYS: [&str; 7] = [
+const SKIPPED_KEYS: [&str; 6] = [
     "openAPIV3Schema",
     "description",
     "message",
     "summary",
     "labels",
     "matchLabels",
-    "examples",
 ];
 
 /// Where in a resource a value is.
@@ -47,6 +46,10 @@ impl Scope<'_> {
 fn ends_with_word(name: &str, word: &str) -> bool {
     let ending = name.get(name.len().saturating_sub(word.len())..);
     ending.is_some_and(|ending| ending.eq_ignore_ascii_case(word))
+}
+
+fn is_skipped(key: &str) -> bool {
+    SKIPPED_KEYS.contains(&key) || ends_with_word(key.trim_end_matches('s'), "example")
 }
 
 impl Search {
@@ -148,7 +151,7 @@ impl Search {
                 .as_string()
                 .filter(|text| text.len() < 1024 && text.find_byteset(" \n,=").is_none());
             match (ImageName::of(&key), word) {
-                _ if SKIPPED_KEYS.contains(&&*key) => {}
+                _ if is_skipped(&key) => {}
                 (Some(_), Some(_)) if is_container && key == "image" => {}
                 (Some(named), Some(word)) => {
                     let trust = match scope.found {
