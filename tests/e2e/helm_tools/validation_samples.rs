@@ -1,14 +1,17 @@
 //! `validate_chart_values` and value search on public charts and their values files.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use go_template::{Budget, Data, Str};
+use go_template::{Budget, Data, Str, Table};
 use helm_render::chart::Chart;
-use helm_render::values::UserValues;
+use helm_render::render::{Options, render};
+use helm_render::values::{Step, UserValues, ValuePath};
 use helm_render::yaml;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -20,7 +23,7 @@ use super::{HelmTools, only};
 
 struct Sample {
     archive: PathBuf,
-    chart: Chart,
+    chart: Arc<Chart>,
     /// The name and the text of each values file.
     files: Vec<(String, String)>,
 }
@@ -52,7 +55,7 @@ impl Samples {
             .into_iter()
             .filter(|path| path.extension().is_some_and(|e| e == "tgz"))
         {
-            let chart = Chart::from_path(&archive, None)?;
+            let chart = Arc::new(Chart::from_path(&archive, None)?);
             let name = &chart.metadata().name;
             let files = sorted_paths(&folder.join("values").join(name))
                 .into_iter()
@@ -303,18 +306,65 @@ async fn a_misspelt_key_gets_its_real_name() -> Result<()> {
     Ok(())
 }
 
+/// `data`, which lies at `here`, without the key whose path reads `target`.
+fn without(data: &Data, here: &ValuePath, target: &str) -> Data {
+    match data {
+        Data::Map(table) => {
+            let kept = table
+                .iter()
+                .filter(|(key, _)| here.key((*key).clone()).to_string() != target);
+            kept.map(|(key, item)| (key.clone(), without(item, &here.key(key.clone()), target)))
+                .collect::<Table>()
+                .into()
+        }
+        Data::List(items) => {
+            let item = |(index, item)| without(item, &here.then(Step::Index(index)), target);
+            items
+                .iter()
+                .enumerate()
+                .map(item)
+                .collect::<Vec<_>>()
+                .into()
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+/// A warning about a key counts as false if the manifests change when the key is taken out.
 #[tokio::test]
 #[ignore = "needs ../shared"]
-async fn a_key_that_is_called_unused_changes_nothing() -> Result<()> {
+async fn few_files_get_a_false_warning() -> Result<()> {
     let samples = Samples::load().await?;
+    let mut misjudged = BTreeSet::new();
     for (sample, name, text) in samples.files() {
+        let manifests = |values: &Data| {
+            let options = Options {
+                lenient: true,
+                ..Options::default()
+            };
+            render(
+                &sample.chart,
+                values.as_map().unwrap_or(&Table::new()),
+                &options,
+            )
+            .map(|rendered| rendered.manifests)
+        };
         for warning in samples.verdict(sample, text).await["warnings"]
             .as_array()
             .context("a list")?
         {
-            println!("{name}: {warning}");
+            let (values, path) = (parse(text)?, warning["path"].as_str().unwrap_or_default());
+            let is_false = warning["message"].to_string().contains("this key")
+                && manifests(&values)?
+                    != manifests(&without(&values, &ValuePath::default(), path))?;
+            println!("{name}: {}: {warning}", !is_false);
+            misjudged.extend(is_false.then_some(name));
         }
     }
+    ensure!(
+        misjudged.len() * 100 < samples.files().count() * 2,
+        "{misjudged:?}"
+    );
     Ok(())
 }
 

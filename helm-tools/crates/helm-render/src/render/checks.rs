@@ -6,6 +6,7 @@ use crate::chart::Chart;
 use crate::values::{self, Resolved, SchemaReport};
 use crate::version::{Constraint, Version};
 
+pub(crate) const DEPRECATED: &str = "this chart is deprecated";
 const MAX_RELEASE_NAME: usize = 53;
 
 pub(super) fn release_name(name: &str) -> Result<(), Problem> {
@@ -35,10 +36,7 @@ pub(super) fn installable(chart: &Chart, session: &Session) -> Result<(), Proble
         ))?;
     }
     if metadata.deprecated {
-        session.report(Problem::new(
-            ProblemKind::Notice,
-            "this chart is deprecated",
-        ))?;
+        session.report(Problem::new(ProblemKind::Notice, DEPRECATED))?;
     }
     values::check_dependencies(chart)
         .or_else(|missing| session.report(Problem::new(ProblemKind::Chart, missing)))

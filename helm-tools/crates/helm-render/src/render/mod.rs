@@ -32,6 +32,7 @@ use std::sync::Arc;
 use go_template::{Budget, Context, CycleGuard, Map, ReadLog, Str, Table, TemplateSet};
 pub use go_template::{Cancel, Limit, Limits, Location, Reads, Usage};
 
+pub(crate) use self::checks::DEPRECATED;
 pub use self::functions::FUNCTIONS;
 pub use self::manifest::Manifest;
 pub(crate) use self::manifest::documents;

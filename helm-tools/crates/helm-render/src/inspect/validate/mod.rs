@@ -10,7 +10,7 @@ use go_template::Table;
 
 pub(super) use self::unknown::unknown_keys;
 use crate::chart::Chart;
-use crate::render::{Options, Problem, ProblemKind, render};
+use crate::render::{DEPRECATED, Options, Problem, ProblemKind, render};
 
 /// The verdict on a user's values.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -71,7 +71,12 @@ pub fn validate(
         }
     };
     let (mut errors, mut notices) = (Vec::new(), Vec::new());
-    for problem in &rendered.warnings {
+    // Deprecation says nothing about the values.
+    for problem in rendered
+        .warnings
+        .iter()
+        .filter(|problem| problem.message != DEPRECATED)
+    {
         if problem.is_refusal() {
             &mut errors
         } else {

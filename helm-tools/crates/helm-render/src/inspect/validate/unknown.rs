@@ -92,6 +92,16 @@ impl<'a> Spot<'a> {
             .unwrap_or(TOP)
     }
 
+    fn is_read_whole(&self) -> bool {
+        self.reads.iter().any(|reads| reads.whole)
+    }
+
+    /// Whether a template asked for `key` by name. Walking a whole map marks the maps in it too.
+    fn was_asked_for(&self, key: &Str) -> bool {
+        let mut records = self.reads.iter().filter_map(|reads| reads.keys.get(key));
+        records.any(|reads| *reads == Reads::default())
+    }
+
     fn read_keys(&self) -> impl Iterator<Item = &'a Str> {
         self.reads.iter().flat_map(|reads| reads.keys.keys())
     }
@@ -140,14 +150,13 @@ impl<'a> Walk<'a> {
 
     fn map(&mut self, spot: &Spot<'a>, table: &Table) -> Result<()> {
         self.note_switches(&spot.place);
-        let passed_on = spot.passed_on
-            || spot.place.top_of.is_none() && spot.reads.iter().any(|reads| reads.whole);
+        let passed_on = spot.passed_on || spot.place.top_of.is_none() && spot.is_read_whole();
         for (key, value) in table {
             self.budget
                 .steps(spot.place.layers.len() + spot.place.path.0.len())?;
             let inner = spot.enter(Step::Key(key.clone()), passed_on);
             let is_known = inner.place.is_declared()
-                || !inner.reads.is_empty() && !passed_on
+                || !inner.reads.is_empty() && !passed_on && !spot.is_read_whole()
                 || spot.place.top_of.is_some() && *key == *GLOBAL
                 || self.switches.contains(&inner.place.path);
             match if is_known {
@@ -227,16 +236,16 @@ impl<'a> Walk<'a> {
             .take(LISTED_KEYS)
             .find(|real| nearest::is_slip(&text, real) && !siblings.contains_key(real.as_bytes()));
 
-        let was_asked_for = spot.read_keys().any(|read| read == key);
         let is_examined = spot.read_keys().any(|read| *read != *"enabled");
-        let is_named = was_asked_for || self.mentions().has_loose(key);
+        let is_named = spot.was_asked_for(key) || self.mentions().has_loose(key);
         let is_free_form = passed_on
             || spot.place.schemas().any(|schemas| schemas.is_remote())
             || spot.place.top_of.is_none()
                 && !is_examined
                 && (spot.place.default_keys().is_empty() || self.mentions().is_used_whole(name))
-            || spot.reads.iter().any(|reads| reads.whole) && self.is_rendered(key)?;
+            || spot.is_read_whole() && self.is_rendered(key)?;
         Ok(match slip {
+            Some(_) if is_free_form && is_named => None,
             Some(real) if is_free_form => Some(format!(
                 "the chart passes this map on as it is, but does not declare this key; {SUGGESTION} {real:?}?"
             )),
