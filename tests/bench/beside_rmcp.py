@@ -31,6 +31,7 @@ from programs import (
 from report import Sample, alternate, check, race_row, race_table, row, show
 
 ROOT = Path(__file__).resolve().parents[2]
+CALCULATOR = ROOT / "mcp-runtime/examples/calculator.rs"
 ADD: Json = {"name": "add", "arguments": {"a": 20, "b": 22}}
 CONNECTIONS = 64
 RMCP_DEPENDENCIES = """
@@ -50,7 +51,6 @@ def build_alone(folder: Path, source: Path, dependencies: str, cold: bool) -> tu
     shutil.copy(ROOT / "Cargo.lock", folder)
     (folder / "Cargo.toml").write_text(
         '[workspace]\n[package]\nname = "server"\nedition = "2024"\n'
-        '[profile.release]\nlto = "thin"\n'
         f'[dependencies]\ntokio = {{ version = "1", features = ["macros"] }}\n{dependencies}'
     )
     if cold:
@@ -59,7 +59,9 @@ def build_alone(folder: Path, source: Path, dependencies: str, cold: bool) -> tu
     subprocess.run(["cargo", "fetch", "-q", manifest], check=True)
     seconds, status, _ = timed(["cargo", "build", "--release", manifest])
     check(status == 0, f"the crate in {folder} does not build")
-    return folder / "target/release/server", Sample(seconds)
+    return Path(shutil.copy(folder / "target/release/server", folder / source.stem)), Sample(
+        seconds
+    )
 
 
 def build_rmcp(cold: bool = False) -> tuple[Path, Sample]:
@@ -73,13 +75,13 @@ def build_ours(source: Path, cold: bool = False, options: str = "") -> tuple[Pat
 
 
 def build_times() -> None:
-    source, peer = ROOT / "mcp-runtime/examples/calculator.rs", build_rmcp(cold=True)[1]
+    peer = build_rmcp(cold=True)[1]
     race_table("Cold release build of `calculator`, once", "rmcp")
     for label, options in [
         ("stdio and HTTP, as rmcp has", ', default-features = false, features = ["http"]'),
         ("Default features: OTLP, Prometheus and both ledger stores too", ""),
     ]:
-        race_row(label, build_ours(source, True, options)[1], peer, None)
+        race_row(label, build_ours(CALCULATOR, True, options)[1], peer, None)
 
 
 def add_request(revision: str) -> bytes:
@@ -200,8 +202,8 @@ def sse_latency(calculator: Path) -> Sample:
         return percentile(exchange, 50)
 
 
-def run(calculator: Path, rounds: int, scratch: Path) -> None:
-    rmcp, _ = build_rmcp()
+def run(rounds: int, scratch: Path) -> None:
+    calculator, rmcp = build_ours(CALCULATOR)[0], build_rmcp()[0]
 
     def ours(port: int) -> Command:
         return [calculator, "-mode=http", f"-httpListenAddr=127.0.0.1:{port}"]

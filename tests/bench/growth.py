@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from beside_rmcp import ADD, add_request, build_ours, flood
+from beside_rmcp import ADD, CALCULATOR, add_request, build_ours, flood
 from charts import Chart, web_server
 from programs import (
     MODERN,
@@ -159,9 +159,8 @@ def with_ledger(calculator: Path, scratch: Path, days: int) -> Sample:
     return whole(report, f"modern operations : {200 * days}".encode())
 
 
-def run(
-    helm_tools: Path, calculator: Path, charts: list[Chart], rounds: int, scratch: Path
-) -> None:
+def run(helm_tools: Path, charts: list[Chart], rounds: int, scratch: Path) -> None:
+    calculator, _ = build_ours(CALCULATOR)
     probe, _ = build_ours(Path(__file__).with_name("probe.rs"))
     table("The macro's wrapper, metrics on: time beyond the bare function", "Tool", "More")
     calls = {"No arguments": {"name": "nothing"}, "`add`, with its JSON read": ADD}

@@ -32,11 +32,9 @@ def parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def build() -> tuple[Path, Path]:
-    """`helm-tools`, and the `calculator` example with the features that `helm-tools` turns on."""
-    targets = ["-p=helm-tools", "-p=mcp-runtime", "--bin=helm-tools", "--example=calculator"]
-    subprocess.run(["cargo", "build", "-q", "--release", *targets], cwd=ROOT, check=True)
-    return ROOT / "target/release/helm-tools", ROOT / "target/release/examples/calculator"
+def build_helm_tools() -> Path:
+    subprocess.run(["cargo", "build", "-q", "--release", "-p=helm-tools"], cwd=ROOT, check=True)
+    return ROOT / "target/release/helm-tools"
 
 
 def spread(all_charts: list[charts.Chart], helm: Path) -> list[charts.Chart]:
@@ -52,7 +50,6 @@ def main(scratch: Path) -> None:
     all_charts = charts.find(options.charts)
     if not all_charts:
         raise SystemExit(f"{options.charts} holds no .tgz chart")
-    helm_tools, calculator = build()
     processor = Path("/proc/cpuinfo").read_text().partition("model name")[2].split("\n")[0]
     print(f"{os.cpu_count()} cores{processor.strip()}; medians of {rounds} rounds")
 
@@ -63,21 +60,21 @@ def main(scratch: Path) -> None:
         return part in options.only and not absent
 
     if wanted("calls"):
-        beside_rmcp.run(calculator, rounds, scratch)
+        beside_rmcp.run(rounds, scratch)
     if wanted("template", helm=helm):
-        beside_helm.templates(helm_tools, helm, all_charts, rounds)
+        beside_helm.templates(build_helm_tools(), helm, all_charts, rounds)
     if wanted("index", helm=helm, index=options.index):
-        beside_helm.index(helm_tools, helm, options.index, rounds, scratch)
+        beside_helm.index(build_helm_tools(), helm, options.index, rounds, scratch)
     if wanted("tools", helm=helm, mcp_helm=mcp_helm):
         chosen = spread(all_charts, helm)
         with (
             charts.repository(helm, all_charts, scratch / "repository") as repository,
             charts.registry(helm, chosen, scratch / "registry") as registry,
         ):
-            Match(helm_tools, mcp_helm, chosen, rounds).run(repository, registry)
+            Match(build_helm_tools(), mcp_helm, chosen, rounds).run(repository, registry)
     if wanted("growth", helm=helm):
         chosen = spread(all_charts, helm)
-        growth.run(helm_tools, calculator, [chosen[0], chosen[-1]], rounds, scratch)
+        growth.run(build_helm_tools(), [chosen[0], chosen[-1]], rounds, scratch)
     if wanted("build"):
         beside_rmcp.build_times()
 
