@@ -9,8 +9,8 @@ use workspace_tests::process::{Process, Signal, command, run};
 use workspace_tests::wire::{self, HttpServer, LEGACY, StdioServer};
 
 use super::{
-    LENIENT, Observed, PROMETHEUS, assert_lines, assert_members, connect, echo, get, in_session,
-    report, report_text, scrape,
+    LENIENT, Observed, PROMETHEUS, asking_call, assert_lines, assert_members, connect, echo, get,
+    in_session, report, report_text, scrape,
 };
 
 struct Ledger {
@@ -111,14 +111,11 @@ async fn only_finished_calls_reads_and_prompts_are_operations() {
     let ledger = Ledger::new();
     let mut observed = Observed::start(command("fixture").args(["-ledger", &ledger.path])).await;
     let server = &observed.server;
-    let mut greet = wire::call(Era::Modern, 1, "greet", json!({}));
-    greet["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"]["elicitation"] =
-        json!({});
     for message in [
         echo(Era::Modern),
         wire::call(Era::Modern, 1, "echo", json!({})),
         wire::request(Era::Modern, 1, "resources/read", json!({"uri": "note://a"})),
-        greet,
+        asking_call(),
         wire::call(Era::Modern, 1, "absent", json!({})),
         wire::request(Era::Modern, 1, "tools/list", json!({})),
     ] {

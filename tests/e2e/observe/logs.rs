@@ -80,13 +80,12 @@ async fn the_level_governs_both_places_but_not_the_spans() {
             .map(|record| record["msg"].clone())
             .collect();
         assert_eq!(printed, expected);
-        assert_eq!(
-            received
-                .logs
-                .iter()
-                .map(|log| log.body.clone())
-                .collect::<Vec<_>>(),
+        // An export groups its records by module, in no order.
+        assert_eq!(received.logs.len(), expected.len());
+        assert!(
             expected
+                .iter()
+                .all(|message| received.logs.iter().any(|log| log.body == *message))
         );
         assert_eq!(
             received.parent(received.span("tool.echo")).name,

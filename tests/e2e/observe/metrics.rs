@@ -12,7 +12,7 @@ use serde_json::json;
 use workspace_tests::process::{command, run};
 use workspace_tests::wire::{self, HttpServer, MODERN};
 
-use super::{Observed, PROMETHEUS, assert_lines, echo, scrape};
+use super::{Observed, PROMETHEUS, asking_call, assert_lines, echo, http_requests, scrape};
 
 const OPERATIONS: &str = "mcp.server.operation.duration";
 
@@ -110,11 +110,8 @@ async fn prometheus_works_with_otlp_off_and_its_counters_start_at_zero() {
     ];
     assert_lines(&scrape(&server).await, &zeros);
 
-    let mut greet = wire::call(Era::Modern, 1, "greet", json!({}));
-    greet["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"]["elicitation"] =
-        json!({});
     assert_eq!(
-        server.exchange(&greet).await["result"]["resultType"],
+        server.exchange(&asking_call()).await["result"]["resultType"],
         "input_required"
     );
     for message in [
@@ -234,14 +231,7 @@ async fn ten_thousand_made_up_requests_make_no_series_or_span_names() {
         .filter(|line| !line.starts_with('#') && !line.contains("_bucket{"));
     assert!(series.count() < 150 && !metrics.contains("zz"), "{metrics}");
     let received = observed.finish().await;
-    assert_eq!(
-        received
-            .points_of("http.server.request.duration")
-            .iter()
-            .map(|point| point.value)
-            .sum::<f64>(),
-        10_000.0
-    );
+    assert_eq!(http_requests(&received), 10_000.0);
     assert!(!format!("{:?}", received.points).contains("zz"));
     let names: BTreeSet<_> = received
         .spans

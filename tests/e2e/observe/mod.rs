@@ -56,6 +56,20 @@ fn echo(era: Era) -> Value {
     wire::call(era, 1, "echo", json!({"text": "hi"}))
 }
 
+/// A modern call that ends in `input_required`.
+fn asking_call() -> Value {
+    let mut call = wire::call(Era::Modern, 1, "greet", json!({}));
+    call["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"]["elicitation"] =
+        json!({});
+    call
+}
+
+/// How many HTTP requests were measured.
+fn http_requests(received: &Received) -> f64 {
+    let points = received.points_of("http.server.request.duration");
+    points.iter().map(|point| point.value).sum()
+}
+
 /// Opens a legacy session as `client`, with both messages of the handshake, and returns its id.
 async fn connect(server: &HttpServer, client: &str) -> String {
     let mut initialize = wire::initialize(LEGACY);

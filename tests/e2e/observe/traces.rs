@@ -7,7 +7,7 @@ use workspace_tests::otlp::{Collector, Received, Span};
 use workspace_tests::process::command;
 use workspace_tests::wire::{self, Events, LEGACY, MODERN, StdioServer};
 
-use super::{Observed, assert_members, connect, echo, get, in_session};
+use super::{Observed, assert_members, connect, echo, get, http_requests, in_session};
 
 const KIND: &str = "mcp_runtime.jsonrpc.message.kind";
 const HEADER_TRACE: &str = "11111111111111111111111111111111";
@@ -323,14 +323,7 @@ async fn notifications_and_responses_are_noted_on_the_post_and_streams_are_left_
             "tools/call echo"
         ]
     );
-    assert_eq!(
-        received
-            .points_of("http.server.request.duration")
-            .iter()
-            .map(|point| point.value)
-            .sum::<f64>(),
-        6.0
-    );
+    assert_eq!(http_requests(&received), 6.0);
 
     let digest = received.span("ping").attributes["mcp.session.id"]
         .as_str()

@@ -19,7 +19,7 @@ pub struct Received {
     pub spans: Vec<Span>,
     /// Of every export, oldest first.
     pub points: Vec<Point>,
-    /// In order.
+    /// In order only within one module.
     pub logs: Vec<Log>,
     /// The attributes of each export's resource.
     pub resources: Vec<Value>,
