@@ -123,7 +123,7 @@ async fn the_tool_list_is_small_and_the_instructions_cover_it() {
         list.to_string().len()
     );
     let tools = list["result"]["tools"].as_array().unwrap();
-    assert!(tools.len() >= 7);
+    assert_eq!(tools.len(), 10);
     for tool in tools {
         assert_has!(
             discovered["result"]["instructions"].as_str().unwrap(),
