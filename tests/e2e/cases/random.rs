@@ -137,6 +137,14 @@ fn a_signed_certificate_serves_tls_for_its_names_until_it_expires() {
 }
 
 #[test]
+fn no_two_certificates_share_a_key() {
+    let leaf = r#"(genSignedCert "a" nil nil 1 $ca).Key"#;
+    let template =
+        format!(r#"{{{{ $ca := genCA "ca" 1 }}}}{{{{ list $ca.Key {leaf} {leaf} | join "|" }}}}"#);
+    assert_eq!(BTreeSet::from_iter(rendered(&template, false).0).len(), 3);
+}
+
+#[test]
 fn a_lenient_render_repeats_itself_whatever_came_before() {
     for call in [
         "randAlphaNum 20",

@@ -7,10 +7,10 @@ use go_template::{Context, Error, Functions, List, Object, Result, Str, Value};
 use rand::RngExt;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    Issuer, KeyUsagePurpose, RsaKeySize, SanType,
+    Issuer, KeyUsagePurpose, SanType,
 };
 
-use super::key::{self, Key};
+use super::key::{self, Key, Purpose};
 use crate::functions::{cast, encoding, random, time};
 
 pub(super) fn register(table: &mut Functions) {
@@ -196,7 +196,8 @@ fn issue(
     cx.budget().steps(key::SIGNING_STEPS)?;
     let key = match key {
         Some(pem) => Key::from_pem(&pem).map_err(bad_key)?,
-        None => Key::rsa(cx, RsaKeySize::_2048)?,
+        None if params.is_ca == IsCa::ExplicitNoCa => Key::rsa(cx, Purpose::Leaf)?,
+        None => Key::rsa(cx, Purpose::Authority)?,
     };
     params.use_authority_key_identifier_extension = signer.is_some();
     let signed = match signer {

@@ -1,5 +1,8 @@
 //! Private keys, in the PEM forms that Go writes.
 
+use std::cell::Cell;
+use std::thread;
+
 use aws_lc_rs::encoding::{AsDer, EcPrivateKeyRfc5915Der};
 use aws_lc_rs::signature::{self, EcdsaKeyPair, Ed25519KeyPair};
 use go_template::{Context, Error, Result, Str};
@@ -30,6 +33,20 @@ const DSA_G: &str = "\
     1DB246C32F63078490F00EF8D647D148D47954515E2327CFEF98C582664B4C0F6CC41659";
 const DSA_Q: &str = "8CF83642A709A097B447997640129DA299B1A47D1EB3750BA308B0FE64F5FBD3";
 
+thread_local! {
+    /// A key that nothing has used. An authority is made to sign a certificate, so that one's key
+    /// is made at the same time, on another core.
+    static SPARE: Cell<Option<KeyPair>> = const { Cell::new(None) };
+}
+
+/// What an RSA key is for.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Alone,
+    Authority,
+    Leaf,
+}
+
 /// A key that can sign.
 pub(super) struct Key {
     pub(super) pair: KeyPair,
@@ -38,15 +55,27 @@ pub(super) struct Key {
 
 impl Key {
     /// A new RSA key; in a repeatable render, a fixed Ed25519 key, which costs next to nothing.
-    pub(super) fn rsa(cx: &Context, size: RsaKeySize) -> Result<Self> {
-        cx.budget()
-            .keys(if size == RsaKeySize::_2048 { 1 } else { 10 })?;
+    pub(super) fn rsa(cx: &Context, purpose: Purpose) -> Result<Self> {
+        let (size, weight) = match purpose {
+            Purpose::Alone => (RsaKeySize::_4096, 10),
+            Purpose::Authority | Purpose::Leaf => (RsaKeySize::_2048, 1),
+        };
+        cx.budget().keys(weight)?;
         if !random::may_vary(cx) {
             return Self::ed25519(cx);
         }
-        Self::from_pkcs8(
-            KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, size).map_err(Error::new)?,
-        )
+        let generate = || KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, size);
+        let pair = match purpose {
+            Purpose::Alone => generate(),
+            Purpose::Leaf => SPARE.take().map_or_else(generate, Ok),
+            Purpose::Authority => thread::scope(|scope| {
+                let spare = thread::Builder::new().spawn_scoped(scope, generate);
+                let own = generate();
+                SPARE.set(spare.ok().and_then(|thread| thread.join().ok()?.ok()));
+                own
+            }),
+        };
+        Self::from_pkcs8(pair.map_err(Error::new)?)
     }
 
     fn ecdsa(cx: &Context) -> Result<Self> {
@@ -132,7 +161,7 @@ pub(super) fn encode(label: &str, der: &[u8]) -> String {
 pub(super) fn generate_pem(cx: &Context, kind: Str) -> Result<String> {
     cx.budget().steps(SIGNING_STEPS)?;
     Ok(match kind.as_bytes() {
-        b"" | b"rsa" => Key::rsa(cx, RsaKeySize::_4096)?.pem,
+        b"" | b"rsa" => Key::rsa(cx, Purpose::Alone)?.pem,
         b"ecdsa" => Key::ecdsa(cx)?.pem,
         b"ed25519" => Key::ed25519(cx)?.pem,
         b"dsa" => dsa(cx)?,
