@@ -1,5 +1,7 @@
 //! The Dockerfile's command line and the chart that deploys helm-tools.
 
+#![cfg(test)]
+
 use std::fs;
 use std::path::Path;
 use std::process::Output;

@@ -1,5 +1,7 @@
 //! Image discovery on the sample charts, against the containers in Helm's output.
 
+#![cfg(test)]
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -69,6 +69,8 @@ fn work_beyond_linear_is_counted() {
         "deepEqual $wide $wide",
         "toJson $wide",
         "toToml $wide",
+        r#"regexMatch (repeat 20 `(?i)\p{Any}`) "a""#,
+        r#"list (regexMatch (repeat 5000 "(a)") $text) (regexMatch (repeat 5000 "(b)") $text)"#,
         r#"regexMatch "(a|b){900}c" $text"#,
     ] {
         assert_eq!(limit_reached(call), Limit::Steps, "{call}");

@@ -1,5 +1,7 @@
 //! Replays the cases under tests/cases, whose results were recorded from Helm.
 
+#![cfg(test)]
+
 mod calls;
 mod file;
 mod limits;

@@ -38,15 +38,13 @@ pub(super) fn register(table: &mut Functions) {
 /// Compiles `pattern` and charges for one search of `text`, whether or not the cache had it.
 fn prepare(cx: &Context, pattern: &Str, text: &[u8]) -> Result<Arc<Regexp>> {
     cx.budget().steps(pattern.len())?;
-    cx.budget().reserve(pattern.len() * 256)?;
     let regexp = Regexp::get(&pattern.text()).map_err(|error| {
         cx.budget()
-            .steps(error.cost())
+            .steps(error.cost)
             .err()
             .unwrap_or_else(|| Error::new(error))
     })?;
-    cx.budget()
-        .steps(regexp.size() / 64 + text.len() * (regexp.size() / 1024 + 1) / 2)?;
+    cx.budget().steps(regexp.cost(text))?;
     Ok(regexp)
 }
 

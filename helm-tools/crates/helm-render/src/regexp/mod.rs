@@ -31,6 +31,7 @@ pub(crate) struct Regexp {
     regex: meta::Regex,
     /// The name of each group from the first on; empty for an unnamed one.
     group_names: Vec<String>,
+    parsing_cost: usize,
 }
 
 impl Regexp {
@@ -42,7 +43,7 @@ impl Regexp {
         }
         let regexp = Arc::new(Self::compile(pattern)?);
         // A search's scratch space stays with the expression, so count it too.
-        let size = pattern.len() + regexp.size() + (16 << 10);
+        let size = pattern.len() + regexp.size() + (32 << 10);
         let mut cache = cache();
         if cache.size + size > MAX_CACHE_SIZE {
             *cache = Cache::default();
@@ -63,23 +64,37 @@ impl Regexp {
             .hybrid(false)
             .dfa(false)
             .onepass(false);
+        let too_large =
+            || RegexpError::new(TOO_LARGE, pattern).after(translation.cost + MAX_SIZE / 16);
         let regex = meta::Builder::new()
             .configure(config)
             .syntax(syntax::Config::new().utf8(false))
             .build(&translation.pattern)
             .map_err(|error| match error.syntax_error() {
-                Some(_) => RegexpError::new("invalid or too deeply nested expression", pattern),
-                None => RegexpError::new(TOO_LARGE, pattern),
+                Some(_) => RegexpError::new("unknown class or too deep nesting", pattern)
+                    .after(translation.cost),
+                None => too_large(),
             })?;
-        Ok(Self {
+        let regexp = Self {
             regex,
-            group_names: translation.group_names,
-        })
+            group_names: translation.group_names.clone(),
+            parsing_cost: translation.cost,
+        };
+        if regexp.size() > MAX_SIZE {
+            Err(too_large())
+        } else {
+            Ok(regexp)
+        }
     }
 
-    /// The size of the compiled form in bytes, which bounds a search's work per byte of text.
-    pub(crate) fn size(&self) -> usize {
-        self.regex.memory_usage()
+    /// About how many bytes it takes. A search keeps every group's position in every state.
+    fn size(&self) -> usize {
+        self.regex.memory_usage() * (1 + self.group_names.len() / 8)
+    }
+
+    /// The most steps that it takes to compile the expression and search `text` once.
+    pub(crate) fn cost(&self, text: &[u8]) -> usize {
+        self.parsing_cost + self.size() / 64 + text.len() * (self.size() / 1024 + 1) / 2
     }
 
     pub(crate) fn is_match(&self, text: &[u8]) -> bool {

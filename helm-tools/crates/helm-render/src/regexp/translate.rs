@@ -2,7 +2,12 @@
 
 use std::fmt::Write;
 
+const MAX_PATTERN_BYTES: usize = 64 << 10;
 const MAX_REPEAT: u32 = 1000;
+/// The steps that it takes to build a class of much of Unicode, and to add its other cases.
+const WIDE_CLASS_COST: usize = 1_000;
+const FOLDED_WIDE_CLASS_COST: usize = 50_000;
+const MAX_COST: usize = 5_000_000;
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
     "space", "upper", "word", "xdigit",
@@ -14,6 +19,8 @@ const POSIX_CLASSES: [&str; 14] = [
 pub(crate) struct RegexpError {
     problem: &'static str,
     excerpt: String,
+    /// The steps that were spent before the mistake showed.
+    pub(crate) cost: usize,
 }
 
 impl RegexpError {
@@ -21,16 +28,12 @@ impl RegexpError {
         Self {
             problem,
             excerpt: excerpt.to_owned(),
+            cost: 0,
         }
     }
 
-    /// The steps that were spent before the mistake showed.
-    pub(crate) fn cost(&self) -> usize {
-        if self.problem == super::TOO_LARGE {
-            super::MAX_SIZE / 16
-        } else {
-            0
-        }
+    pub(super) fn after(self, cost: usize) -> Self {
+        Self { cost, ..self }
     }
 }
 
@@ -41,10 +44,15 @@ pub(crate) struct Translation {
     pub(crate) pattern: String,
     /// Go allows names that the `regex` crate does not, so groups are emitted without them.
     pub(super) group_names: Vec<String>,
+    /// The steps that parsing it takes.
+    pub(super) cost: usize,
 }
 
 /// Translates `pattern` from Go's syntax.
 pub(crate) fn translate(pattern: &str) -> Result<Translation> {
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return Err(RegexpError::new(super::TOO_LARGE, "..."));
+    }
     let mut translator = Translator {
         pattern,
         rest: pattern,
@@ -53,6 +61,8 @@ pub(crate) fn translate(pattern: &str) -> Result<Translation> {
         group_copies: vec![1],
         previous: Previous::Nothing,
         previous_end: 0,
+        wide_classes: 0,
+        folds_case: false,
     };
     while let Some(next) = translator.rest.chars().next() {
         translator.item(next)?;
@@ -60,7 +70,17 @@ pub(crate) fn translate(pattern: &str) -> Result<Translation> {
     if translator.group_copies.len() > 1 {
         return Err(RegexpError::new("missing closing )", pattern));
     }
+    let class_cost = if translator.folds_case {
+        FOLDED_WIDE_CLASS_COST
+    } else {
+        WIDE_CLASS_COST
+    };
+    let cost = pattern.len() + translator.wide_classes * class_cost;
+    if cost > MAX_COST {
+        return Err(RegexpError::new(super::TOO_LARGE, pattern));
+    }
     Ok(Translation {
+        cost,
         pattern: translator.out,
         group_names: translator.group_names,
     })
@@ -90,6 +110,8 @@ struct Translator<'a> {
     previous: Previous<'a>,
     /// Where `previous` ends in `out`.
     previous_end: usize,
+    wide_classes: usize,
+    folds_case: bool,
 }
 
 impl<'a> Translator<'a> {
@@ -228,6 +250,7 @@ impl<'a> Translator<'a> {
                 _ => return Err(self.error("invalid or unsupported Perl syntax", from)),
             }
         };
+        self.folds_case |= set.contains('i');
         if end == ':' {
             self.group_copies.push(1);
         } else if set.is_empty() && cleared.is_empty() {
@@ -280,6 +303,7 @@ impl<'a> Translator<'a> {
     }
 
     fn unicode_class(&mut self, from: &'a str) -> Result<()> {
+        self.wide_classes += 1;
         let mut negated = self.next() == Some('P');
         let name;
         if self.eat("{") {
@@ -366,10 +390,12 @@ impl<'a> Translator<'a> {
             if !POSIX_CLASSES.contains(&name.strip_prefix('^').unwrap_or(name)) {
                 return Err(self.error("invalid character class range", from));
             }
+            self.wide_classes += usize::from(name.starts_with('^'));
             let _ = write!(self.out, "[:{name}:]");
             return Ok(());
         }
         if self.eat("\\") && self.escaped_class(from)? {
+            self.wide_classes += usize::from(from[1..].starts_with(['D', 'S', 'W']));
             return Ok(());
         }
         self.rest = from;
@@ -380,6 +406,7 @@ impl<'a> Translator<'a> {
             if high < low {
                 return Err(self.error("invalid character class range", from));
             }
+            self.wide_classes += usize::from(u32::from(high) - u32::from(low) > 255);
             self.out.push('-');
             self.literal(high);
         }
