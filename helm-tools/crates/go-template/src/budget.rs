@@ -37,7 +37,7 @@ impl Default for Limits {
             bytes: 128 << 20,
             depth: 20_000,
             nesting: 1_000,
-            keys: 100,
+            keys: 150,
             time: Duration::from_secs(30),
         }
     }
@@ -181,6 +181,11 @@ impl Budget {
         if self.keys.get() > self.limits.keys {
             return Err(self.exceeded(Limit::Keys));
         }
+        self.check_clock()
+    }
+
+    /// Checks the deadline and the caller's flag now; counting steps does so only now and then.
+    pub fn check_clock(&self) -> Result<()> {
         self.checkpoint(self.steps_at(meter::read()))
     }
 

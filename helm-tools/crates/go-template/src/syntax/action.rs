@@ -1,13 +1,29 @@
 //! Parses text, control structures and definitions.
 
+use std::cell::Cell;
+
 use bstr::ByteSlice;
 use foldhash::HashMap;
 
 use super::pipeline::{Closer, Scope};
 use super::scanner::Scanner;
-use super::{Body, Control, Index, Node, Span, Template};
+use super::{Body, Control, Expression, Index, Node, Span, Template};
 use crate::meter::Held;
 use crate::{Budget, Error, Functions, Result, Str};
+
+const LARGEST_SCRATCH: usize = 512 << 10;
+
+thread_local! {
+    /// Each parse grows its arrays in the last one's, since fresh memory costs more than a copy.
+    static SCRATCH: Cell<Arrays> = Cell::default();
+}
+
+#[derive(Default)]
+struct Arrays {
+    nodes: Vec<Node>,
+    expressions: Vec<Expression>,
+    names: Vec<Str>,
+}
 
 pub(super) struct Parser<'a> {
     pub(super) scanner: Scanner<'a>,
@@ -40,11 +56,16 @@ pub(super) fn parse(
     if Index::try_from(source.len()).is_err() {
         return Err(Error::new("a template must be under 4 GiB"));
     }
+    let Arrays {
+        nodes,
+        expressions,
+        names,
+    } = SCRATCH.take();
     let template = Template {
         source: source.clone(),
-        nodes: Vec::new(),
-        expressions: Vec::new(),
-        names: Vec::new(),
+        nodes,
+        expressions,
+        names,
         variables: vec!["$".into()],
         definitions: Vec::new(),
         top_level: Body::default(),
@@ -67,7 +88,22 @@ pub(super) fn parse(
     }
     parser.template.top_level = parser.body_since(0);
     parser.account()?;
-    Ok(parser.template)
+    let mut template = parser.template;
+    if template.size() <= LARGEST_SCRATCH {
+        SCRATCH.set(Arrays {
+            nodes: take_spare(&mut template.nodes),
+            expressions: take_spare(&mut template.expressions),
+            names: take_spare(&mut template.names),
+        });
+    }
+    Ok(template)
+}
+
+/// Moves the items to an allocation of their exact size, and returns the old one, empty.
+fn take_spare<T>(items: &mut Vec<T>) -> Vec<T> {
+    let mut spare = std::mem::replace(items, Vec::with_capacity(items.len()));
+    items.append(&mut spare);
+    spare
 }
 
 impl Parser<'_> {

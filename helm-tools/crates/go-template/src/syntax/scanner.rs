@@ -158,8 +158,12 @@ impl<'a> Scanner<'a> {
     #[inline]
     pub(super) fn word(&mut self) -> Result<&'a [u8]> {
         let start = self.position;
-        while let size @ 1.. = self.word_character() {
-            self.position += size;
+        let plain = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_';
+        self.position += self.rest().iter().take_while(plain).count();
+        if self.peek().is_some_and(|byte| !byte.is_ascii()) {
+            while let size @ 1.. = self.word_character() {
+                self.position += size;
+            }
         }
         match self.rest() {
             [] | [b'.' | b',' | b'|' | b':' | b'(' | b')', ..] | [b'}', b'}', ..] => {}

@@ -3,7 +3,7 @@
 use super::objects::KubeVersion;
 use super::{Problem, ProblemKind, Session};
 use crate::chart::Chart;
-use crate::values::{self, Resolved, SchemaReport};
+use crate::values::{self, SchemaReport};
 use crate::version::{Constraint, Version};
 
 pub(crate) const DEPRECATED: &str = "this chart is deprecated";
@@ -62,11 +62,11 @@ pub(super) fn kube_version(
     session.report(Problem::new(ProblemKind::KubeVersion, message))
 }
 
-pub(super) fn schema(resolved: &Resolved, session: &Session) -> Result<(), Problem> {
+pub(super) fn schema(report: &SchemaReport, session: &Session) -> Result<(), Problem> {
     let SchemaReport {
         violations,
         remote_references,
-    } = values::check_schema(resolved);
+    } = report;
     if !remote_references.is_empty() {
         let message = format!(
             "values.schema.json refers to schemas that are never fetched, so the values under them are unchecked: {}",

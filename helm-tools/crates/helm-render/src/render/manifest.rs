@@ -1,8 +1,11 @@
 //! Cuts rendered files into manifests, and puts those in Helm's order.
 
+use std::sync::LazyLock;
+
 use bstr::ByteSlice;
 use go_template::{Budget, Str};
 
+use super::assistant::{Assistant, Job};
 use super::{Problem, ProblemKind, Session};
 use crate::yaml;
 
@@ -30,6 +33,7 @@ const INSTALL_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota
 
 /// What checking a document costs beside its length.
 const STEPS_PER_DOCUMENT: usize = 50;
+const BYTES_PER_DOCUMENT: usize = 512;
 /// Reading a byte of YAML costs this many times a plain pass over it.
 const YAML_COST: usize = 8;
 
@@ -50,27 +54,59 @@ pub struct Manifest {
     pub test: bool,
 }
 
-/// The manifests in the rendered `files`, by kind, then by file, with hooks last.
-pub(super) fn collect(
-    mut files: Vec<(&str, Str)>,
-    budget: &Budget,
-    session: &Session,
-) -> Result<Vec<Manifest>, Problem> {
-    files.sort_by_key(|(source, _)| *source);
-    let mut manifests = Vec::new();
-    let mut size = 0;
-    for (source, text) in &files {
+/// The documents rendered so far, which the assistant reads while the render goes on.
+#[derive(Default)]
+pub(super) struct Documents<'a> {
+    jobs: Vec<(&'a str, Job<Result<Manifest, Problem>>)>,
+    size: usize,
+}
+
+impl<'a> Documents<'a> {
+    /// Adds what the file `source` rendered.
+    pub(super) fn add(
+        &mut self,
+        source: &'a str,
+        text: &Str,
+        budget: &Budget,
+        assistant: &Assistant,
+    ) -> Result<(), Problem> {
         for document in documents(text) {
-            size += 2 * size_of::<Manifest>() + source.len();
-            budget.reserve(size)?;
+            self.size += BYTES_PER_DOCUMENT + 2 * source.len();
+            budget.reserve(self.size)?;
             budget.steps(STEPS_PER_DOCUMENT)?;
             budget.scan(document.len() * YAML_COST)?;
-            match read(source, text.share(document)) {
-                Ok(manifest) => manifests.push(manifest),
-                Err(problem) => session.report(problem)?,
+            let (name, content) = (source.to_owned(), text.share(document));
+            self.jobs
+                .push((source, assistant.offer(move || read(name, content))));
+        }
+        Ok(())
+    }
+
+    /// The manifests by kind, then by file, with hooks last.
+    pub(super) fn finish(
+        mut self,
+        budget: &Budget,
+        session: &Session,
+    ) -> Result<Vec<Manifest>, Problem> {
+        // From the back, to meet the assistant halfway.
+        for (_, job) in self.jobs.iter().rev() {
+            budget.check_clock()?;
+            LazyLock::force(job);
+        }
+        self.jobs.sort_by_key(|(source, _)| *source);
+        let mut manifests = Vec::with_capacity(self.jobs.len());
+        for (_, job) in &self.jobs {
+            match &***job {
+                Ok(manifest) => manifests.push(manifest.clone()),
+                Err(problem) => session.report(problem.clone())?,
             }
         }
+        sort(&mut manifests);
+        Ok(manifests)
     }
+}
+
+fn sort(manifests: &mut [Manifest]) {
     let order: Vec<_> = INSTALL_ORDER.split(' ').collect();
     manifests.sort_by_cached_key(|manifest| {
         let rank = order
@@ -79,10 +115,9 @@ pub(super) fn collect(
             .ok_or_else(|| manifest.kind.clone());
         (manifest.hook, rank)
     });
-    Ok(manifests)
 }
 
-fn read(source: &str, content: Str) -> Result<Manifest, Problem> {
+fn read(source: String, content: Str) -> Result<Manifest, Problem> {
     let head = yaml::manifest_head(&content).map_err(|error| {
         Problem::new(
             ProblemKind::Manifest,
@@ -90,7 +125,7 @@ fn read(source: &str, content: Str) -> Result<Manifest, Problem> {
         )
     })?;
     let mut manifest = Manifest {
-        source: source.to_owned(),
+        source,
         content,
         kind: head.kind,
         name: head.name,
@@ -106,8 +141,8 @@ fn read(source: &str, content: Str) -> Result<Manifest, Problem> {
         let test = TEST_EVENTS.contains(&event.as_str());
         if !test && !HOOK_EVENTS.contains(&event.as_str()) {
             let message = format!(
-                "{source}: a {} is left out, because Helm knows no hook {event:?}",
-                manifest.kind
+                "{}: a {} is left out, because Helm knows no hook {event:?}",
+                manifest.source, manifest.kind
             );
             return Err(Problem::new(ProblemKind::Notice, message));
         }

@@ -15,6 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod assistant;
 mod checks;
 mod functions;
 mod manifest;
@@ -29,11 +30,13 @@ mod tests;
 
 use std::sync::Arc;
 
-use go_template::{Budget, Context, CycleGuard, Map, ReadLog, Str, Table, TemplateSet};
 pub use go_template::{Cancel, Limit, Limits, Location, Reads, Usage};
+use go_template::{Context, CycleGuard, Map, ReadLog, Table, TemplateSet};
 
 pub(crate) use self::checks::DEPRECATED;
+use self::assistant::Assistant;
 pub use self::functions::FUNCTIONS;
+use self::manifest::Documents;
 pub use self::manifest::Manifest;
 pub(crate) use self::manifest::documents;
 use self::objects::{KubeVersion, Release, Scope};
@@ -43,9 +46,11 @@ pub use self::problem::{Problem, ProblemKind, RenderError, Warning};
 pub use self::session::Session;
 use self::sources::Source;
 use crate::chart::Chart;
-use crate::values;
+use crate::values::{self, Resolved};
 
 const NOTES: &str = "NOTES.txt";
+/// Below this size in memory, a chart renders in about the time that a second thread would cost.
+const SMALL_CHART: usize = 200 << 10;
 
 /// Renders `chart` with the user's values laid over its own. It blocks, within the options' limits.
 pub fn render(
@@ -58,63 +63,79 @@ pub fn render(
     checks::release_name(&options.release_name)?;
     let kube_version = KubeVersion::parse(options.kube_version.as_deref())?;
     checks::installable(chart, &session)?;
-    let resolved = values::resolve(chart, user_values, &options.budget())?;
-    if !options.skip_schema {
-        checks::schema(&resolved, &session)?;
-    }
     checks::kube_version(chart, &kube_version, &session)?;
-
     let release = Release::new(
         options,
         objects::capabilities(kube_version, &options.api_versions),
     );
-    let scopes = release.scopes(
-        &resolved.root,
-        Map::over(resolved.values.clone(), session.reads.clone()),
-    )?;
-    let sources = sources::parse(&scopes, options, &session)?;
 
-    let budget = options.budget();
-    let (notes, files): (Vec<_>, _) = execute(&sources, &budget, &session)?
-        .into_iter()
-        .partition(|(name, _)| name.ends_with(NOTES));
-    let own_notes = format!("{}/templates/{NOTES}", chart.metadata().name);
+    let mut assistant = if chart.retained_bytes() < SMALL_CHART {
+        Assistant::default()
+    } else {
+        Assistant::start()
+    };
+    let _parsing = assistant.offer({
+        let (chart, options) = (chart.clone(), options.clone());
+        move || sources::prepare(&chart, &options)
+    });
+    let resolved = Arc::new(values::resolve(chart, user_values, &options.budget())?);
+    let schema = (!options.skip_schema).then(|| {
+        let resolved = resolved.clone();
+        assistant.offer(move || values::check_schema(&resolved))
+    });
+    let rendered = render_resolved(&resolved, &release, options, &session, &mut assistant);
+    // Values that break the schema often break a template too, and the schema says better why.
+    if let Some(report) = schema.filter(|_| !options.cancel.is_cancelled()) {
+        checks::schema(&report, &session)?;
+    }
     Ok(Rendered {
-        manifests: manifest::collect(files, &budget, &session)?,
-        crds: scopes.iter().flat_map(crds).collect(),
-        notes: notes
-            .into_iter()
-            .find_map(|(name, text)| (name == own_notes).then_some(text)),
         warnings: session.take_warnings(),
-        reads: session.reads.as_ref().map(ReadLog::reads),
-        random: session.is_random(),
-        usage: budget.usage(),
+        ..rendered?
     })
 }
 
-/// Runs each file that is not a partial, and returns its name and text.
-fn execute<'a>(
-    sources: &'a [Source<'_>],
-    budget: &Budget,
+fn render_resolved(
+    resolved: &Resolved,
+    release: &Release,
+    options: &Options,
     session: &Session,
-) -> Result<Vec<(&'a str, Str)>, Problem> {
+    assistant: &mut Assistant,
+) -> Result<Rendered, Problem> {
+    let values = Map::over(resolved.values.clone(), session.reads.clone());
+    let scopes = release.scopes(&resolved.root, values)?;
+    let sources = sources::parse(&scopes, options, session)?;
     let mut templates = TemplateSet::default();
-    for source in sources {
+    for source in &sources {
         templates.add(&source.name, &source.template);
     }
-    let context = Context::new(budget, session);
+
+    let budget = options.budget();
+    let context = Context::new(&budget, session);
     let context = context.with_templates(&templates);
-    let mut files = Vec::new();
+    let own_notes = format!("{}/templates/{NOTES}", resolved.root.metadata.name);
+    let (mut documents, mut notes) = (Documents::default(), None);
     for Source { name, scope, .. } in sources
         .iter()
         .filter(|source| !sources::is_partial(&source.name))
     {
-        match context.execute(name.as_bytes(), scope.dot(name)?) {
-            Ok(text) => files.push((name.as_str(), functions::without_no_value(text))),
+        let text = context.execute(name.as_bytes(), scope.dot(name)?);
+        match text.map(functions::without_no_value) {
+            Ok(text) if *name == own_notes => notes = Some(text),
+            Ok(_) if name.ends_with(NOTES) => {}
+            Ok(text) => documents.add(name, &text, &budget, assistant)?,
             Err(error) => session.report(error.into())?,
         }
     }
-    Ok(files)
+    assistant.dismiss();
+    Ok(Rendered {
+        usage: budget.usage(),
+        manifests: documents.finish(&budget, session)?,
+        crds: scopes.iter().flat_map(crds).collect(),
+        notes,
+        warnings: Vec::new(),
+        reads: session.reads.as_ref().map(ReadLog::reads),
+        random: session.is_random(),
+    })
 }
 
 fn crds<'a>(scope: &'a Scope<'_>) -> impl Iterator<Item = Manifest> + 'a {

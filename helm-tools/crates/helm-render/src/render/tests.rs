@@ -62,13 +62,13 @@ fn a_lenient_render_reports_each_refusal_and_goes_on() {
         .collect();
     let expected = [
         (ProblemKind::Chart, None, None),
-        (ProblemKind::Schema, Some("port"), None),
         (ProblemKind::KubeVersion, None, None),
         (ProblemKind::Template, None, Some(1)),
         (ProblemKind::Template, None, Some(1)),
         (ProblemKind::Raised, Some("auth.key"), Some(2)),
         (ProblemKind::Raised, None, Some(2)),
         (ProblemKind::Manifest, None, None),
+        (ProblemKind::Schema, Some("port"), None),
     ];
     assert_eq!(warnings, expected);
 }
@@ -146,7 +146,7 @@ fn a_hostile_chart_meets_a_limit_even_in_a_lenient_render() {
             "{{ $s := \"ab\" }}{{ range 40 }}{{ $s = cat $s $s }}{{ end }}",
             Limit::Bytes,
         ),
-        ("{{ repeat 100000 \"a: 1\\n---\\n\" }}", Limit::Steps),
+        ("{{ repeat 100000 \"a: 1\\n---\\n\" }}", Limit::Bytes),
         (
             "{{ $m := dict }}{{ range 100000 }}{{ $_ := set $m (toString .) dict }}{{ end }}",
             Limit::Bytes,
@@ -178,4 +178,26 @@ fn a_cancelled_render_says_so() {
     )
     .unwrap_err();
     assert_eq!(error.label(), "cancelled");
+}
+
+#[test]
+fn the_second_thread_changes_no_result() {
+    let outcomes = [0, SMALL_CHART].map(|padding| {
+        let chart = chart(&[
+            ("padding.txt", &" ".repeat(padding)),
+            ("values.schema.json", r#"{"required": ["key"]}"#),
+            (
+                "templates/a.yaml",
+                "{{ range 200 }}\n---\nkind: K{{ mod . 7 }}\nn: {{ . }}{{ end }}",
+            ),
+            ("templates/b.yaml", "a: [\n---\n{{ .Values.key.inner }}"),
+            ("templates/c.yaml", "a: ["),
+        ]);
+        let refusal = render(&chart, &Table::new(), &Options::default()).unwrap_err();
+        assert_eq!(refusal.kind, ProblemKind::Schema);
+        let rendered = render(&chart, &Table::new(), &lenient()).unwrap();
+        (rendered.manifests, rendered.warnings)
+    });
+    assert_eq!((outcomes[0].0.len(), outcomes[0].1.len()), (200, 3));
+    assert_eq!(outcomes[0], outcomes[1]);
 }
