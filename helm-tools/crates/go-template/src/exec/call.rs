@@ -5,7 +5,9 @@ use crate::syntax::{Index, Number, Term};
 use crate::{Context, Error, ErrorKind, Function, Parameter, Result, Str, Value};
 
 /// What a pass over one item of a list costs, in bytes scanned.
-const BYTES_PER_ITEM: usize = 16;
+const BYTES_PER_ITEM: usize = 8;
+/// A function may work through its arguments this many times slower than a copy would.
+const CALL_COST: usize = 4;
 
 /// The arguments of a command, not yet evaluated.
 pub(super) struct Call {
@@ -78,7 +80,15 @@ impl Frame<'_> {
 
         let arguments = &mut self.arguments[base..];
         if !function.constant_time {
-            self.budget.scan(arguments.iter().map(extent).sum())?;
+            self.budget
+                .scan(arguments.iter().map(extent).sum::<usize>() * CALL_COST)?;
+        }
+        for argument in &mut arguments[usize::from(method.is_some())..] {
+            if let Value::Object(object) = argument
+                && let Some(copy) = object.passed()
+            {
+                *argument = copy;
+            }
         }
         let mut context: Context<'_> = *self.context;
         context.site = Some((self.entry, at));

@@ -43,7 +43,8 @@ impl<'a> Frame<'a> {
     pub(super) fn operand(&mut self, index: Index, dot: &Slot, call: Call) -> Result<Slot> {
         let expression = self.expression(index);
         self.at = expression.at;
-        self.budget.steps(1 + expression.fields.range().len())?;
+        self.budget
+            .steps(1 + expression.fields.range().len() + call.count as usize / 2)?;
         let Some((last, path)) = self.template.names[expression.fields.range()].split_last() else {
             return self.term(index, dot, call);
         };

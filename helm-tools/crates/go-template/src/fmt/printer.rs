@@ -37,6 +37,7 @@ impl<'a> Printer<'a> {
             (_, 'p') if matches!(value.kind(), "map" | "slice" | "ptr") => {
                 style.padded(self.out, ADDRESS)
             }
+            (Value::Bytes(_), 'w') => self.value(value, style, true)?,
             (_, 'p' | 'w') => self.complain(value, style)?,
             _ => self.value(value, style, true)?,
         }
@@ -50,7 +51,7 @@ impl<'a> Printer<'a> {
         } else {
             WIDEST_ESCAPE
         };
-        self.budget.steps(1)?;
+        self.budget.steps(1 + style.precision.unwrap_or(0))?;
         self.budget.reserve(self.out.len() + text * growth)?;
         let suits = match value {
             Value::Nil => {

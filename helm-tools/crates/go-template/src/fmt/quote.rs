@@ -28,12 +28,21 @@ pub(super) fn literal(out: &mut Vec<u8>, text: &[u8], mark: char, ascii_only: bo
                 out.extend_from_slice(bytes)
             }
             Some('\x07'..='\r') => out.extend([b'\\', b"abtnvfr"[usize::from(bytes[0] - 7)]]),
-            Some('\0'..='\x7f') | None => out.push_str(format!("\\x{:02x}", bytes[0])),
-            Some(rune @ ..='\u{ffff}') => out.push_str(format!("\\u{:04x}", u32::from(rune))),
-            Some(rune) => out.push_str(format!("\\U{:08x}", u32::from(rune))),
+            Some('\0'..='\x7f') | None => escape(out, b'x', bytes[0].into(), 2),
+            Some(rune @ ..='\u{ffff}') => escape(out, b'u', rune.into(), 4),
+            Some(rune) => escape(out, b'U', rune.into(), 8),
         }
     }
     out.push_char(mark);
+}
+
+fn escape(out: &mut Vec<u8>, letter: u8, code: u32, digits: u32) {
+    out.extend([b'\\', letter]);
+    out.extend(
+        (0..digits)
+            .rev()
+            .map(|place| b"0123456789abcdef"[(code >> (4 * place) & 15) as usize]),
+    );
 }
 
 /// Whether `text` can stand unchanged in a one-line raw literal.

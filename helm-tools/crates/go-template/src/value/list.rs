@@ -6,6 +6,9 @@ use std::rc::Rc;
 use crate::meter::{self, Held};
 use crate::{CollectionType, Str, Value};
 
+/// About what an empty list takes, with the stack for dropping it from inside another.
+const LIST_BYTES: usize = 192;
+
 /// An immutable slice with its Go type. It dereferences to `[Value]`.
 #[derive(Clone)]
 pub struct List {
@@ -30,7 +33,7 @@ impl List {
 
     /// A slice of the given type. Collecting an iterator makes a `[]interface {}`.
     pub fn new(go_type: &'static CollectionType, values: Vec<Value>) -> Self {
-        let _held = Held::new(values.capacity() * size_of::<Value>() + size_of::<Items>());
+        let _held = Held::new(values.capacity() * size_of::<Value>() + LIST_BYTES);
         Self {
             go_type,
             items: Some(Rc::new(Items { values, _held })),

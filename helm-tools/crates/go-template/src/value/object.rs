@@ -31,6 +31,12 @@ pub trait Object: Any {
         self.string()
     }
 
+    /// What a function gets in its place. Go copies a struct that it passes, and the copy lacks
+    /// the methods of the pointer.
+    fn passed(&self) -> Option<Value> {
+        None
+    }
+
     /// The number behind a named number, such as `time.Duration`.
     fn underlying(&self) -> Option<Value> {
         None

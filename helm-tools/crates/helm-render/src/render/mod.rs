@@ -33,8 +33,8 @@ use std::sync::Arc;
 pub use go_template::{Cancel, Limit, Limits, Location, Reads, Usage};
 use go_template::{Context, CycleGuard, Map, ReadLog, Table, TemplateSet};
 
-pub(crate) use self::checks::DEPRECATED;
 use self::assistant::Assistant;
+pub(crate) use self::checks::DEPRECATED;
 pub use self::functions::FUNCTIONS;
 use self::manifest::Documents;
 pub use self::manifest::Manifest;

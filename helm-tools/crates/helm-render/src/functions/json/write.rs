@@ -79,9 +79,19 @@ impl Writer<'_> {
     fn float(&mut self, number: f64) -> Result<()> {
         match number.abs() {
             size if !size.is_finite() => Err(format!("json: unsupported value: {number}").into()),
-            0.0 | 1e-6..1e21 => self.plain(number),
-            ..1.0 => self.plain(format_args!("{number:e}")),
-            _ => self.plain(format!("{number:e}").replace('e', "e+")),
+            size => {
+                let verb = if matches!(size, 0.0 | 1e-6..1e21) {
+                    b'f'
+                } else {
+                    b'e'
+                };
+                go_template::fmt::float(&mut self.out, number, verb, None);
+                // JSON writes e-7 where fmt writes e-07.
+                if let [.., b'e', b'-', b'0', _] = self.out[..] {
+                    self.out.swap_remove(self.out.len() - 2);
+                }
+                Ok(())
+            }
         }
     }
 

@@ -108,6 +108,7 @@ impl Object for Capabilities {
 }
 
 /// A Kubernetes version, which need not be a semantic one: `1.30`, `v1.29.3-gke.1`.
+#[derive(Clone)]
 pub(in crate::render) struct KubeVersion {
     /// As given, with a leading `v`.
     pub(in crate::render) full: String,
@@ -172,6 +173,23 @@ impl Object for KubeVersion {
 
     fn printed(&self) -> Option<Str> {
         Some(self.normalized().into())
+    }
+
+    fn passed(&self) -> Option<Value> {
+        Some(Value::object(Copied(self.clone())))
+    }
+}
+
+/// A Kubernetes version that went through a function, and has only its fields left.
+struct Copied(KubeVersion);
+
+impl Object for Copied {
+    fn type_name(&self) -> &'static str {
+        self.0.type_name()
+    }
+
+    fn fields(&self) -> Vec<(&'static str, Value)> {
+        self.0.fields()
     }
 }
 

@@ -8,6 +8,9 @@ use super::glob::Glob;
 use crate::chart::Chart;
 use crate::yaml;
 
+/// What compiling a short pattern costs.
+const GLOB_STEPS: usize = 200;
+
 const TYPE: CollectionType = CollectionType {
     name: "engine.files",
     element: "[]uint8",
@@ -76,6 +79,7 @@ fn lines(cx: &Context<'_>, files: Value, name: Str) -> Result<List> {
 fn glob(cx: &Context<'_>, files: Value, pattern: Str) -> Result<Map> {
     let mut entries = entries(&files);
     if !entries.is_empty() {
+        cx.budget().steps(GLOB_STEPS + 10 * pattern.len())?;
         let glob = Glob::new(&pattern.text())?;
         cx.budget().scan(
             entries
