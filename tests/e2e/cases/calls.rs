@@ -1,5 +1,9 @@
 //! Compares seeded random calls of the template functions with Helm, odd argument types included.
 
+use std::sync::Arc;
+
+use helm_render::chart::{Chart, File};
+use helm_render::render::{Limits, Options, render};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -254,21 +258,26 @@ impl Generator {
     }
 }
 
-fn compare(seed: u64, count: usize) {
+/// Templates that each print the type and the value of one call.
+fn calls(seed: u64, count: usize) -> Vec<String> {
     let signatures: Vec<(&str, &str)> = SIGNATURES
         .lines()
         .filter_map(|line| line.split_once(": "))
         .flat_map(|(names, kinds)| names.split_whitespace().map(move |name| (name, kinds)))
         .collect();
     let mut generator = Generator(StdRng::seed_from_u64(seed));
-    let calls: Vec<String> = (0..count)
+    (0..count)
         .map(|_| {
             let (name, kinds) = signatures.choose(&mut generator.0).unwrap();
             let arguments: Vec<_> = kinds.chars().map(|kind| generator.argument(kind)).collect();
             let call = format!("{name} {}", arguments.join(" "));
             format!("{{{{ range list ({call}) }}}}{{{{ printf \"%T %v\" . . }}}} {{{{ toJson . }}}}{{{{ end }}}}")
         })
-        .collect();
+        .collect()
+}
+
+fn compare(seed: u64, count: usize) {
+    let calls = calls(seed, count);
     let (helms, ours) = (
         Renderer::Helm.templates(&calls),
         Renderer::Ours.templates(&calls),
@@ -297,6 +306,37 @@ fn compare(seed: u64, count: usize) {
 #[ignore = "needs helm"]
 fn random_calls_give_what_helm_gives() {
     compare(1, 600);
+}
+
+/// Helm would exhaust its memory on many of these, so they are only run, not compared.
+#[test]
+fn extreme_numbers_and_broken_text_panic_no_function() {
+    let small_number = regex::Regex::new(r" -?\d{1,2}\b|\(toDate [^)]*\)").unwrap();
+    let mut generator = Generator(StdRng::seed_from_u64(3));
+    let limits = Limits {
+        bytes: 1 << 20,
+        ..Limits::default()
+    };
+    let options = Options {
+        limits,
+        lenient: true,
+        ..Options::default()
+    };
+    for call in calls(3, 4_000) {
+        let call = small_number.replace_all(&call, |_: &regex::Captures| {
+            format!(
+                " {}",
+                generator.word("9223372036854775807 -9223372036854775808 4294967296 1e308 -1 0 7")
+            )
+        });
+        let chart = Chart::from_files([
+            File::new("Chart.yaml", "{name: case, version: 1.0.0}"),
+            File::new("templates/NOTES.txt", call.replace('é', r"\xc3")),
+        ]);
+        if let Err(error) = render(&Arc::new(chart.unwrap()), &Default::default(), &options) {
+            assert_eq!(error.label(), "render_limit", "{call}: {error}");
+        }
+    }
 }
 
 mod opt_in {

@@ -1,6 +1,8 @@
 //! `toYaml`, `fromYaml` and their kin.
 
-use go_template::{Budget, Context, Data, Error, ErrorKind, Functions, Limit, Result, Str, Value};
+use go_template::{
+    Budget, Context, Data, Error, ErrorKind, Functions, Limit, List, Map, Result, Str, Value,
+};
 
 use super::{or_empty, or_error_list, or_error_map};
 use crate::yaml;
@@ -14,7 +16,11 @@ pub(super) fn register(table: &mut Functions) {
             write(cx, &value, yaml::to_yaml)
         })
         .add("toYamlPretty", |cx: &Context, value: Value| {
-            or_empty(write(cx, &value, yaml::to_yaml_pretty))
+            or_empty(write(
+                cx,
+                &without_json(cx.budget(), &value)?,
+                yaml::to_yaml_pretty,
+            ))
         })
         .add("fromYaml", |cx: &Context, text: Str| {
             or_error_map(read(cx, &text, yaml::parse_map))
@@ -26,6 +32,28 @@ pub(super) fn register(table: &mut Functions) {
 
 fn write(cx: &Context, value: &Value, emit: fn(&Budget, &Data) -> Result<Vec<u8>>) -> Result<Str> {
     emit(cx.budget(), &value.to_data(cx.budget())?).map(Str::from)
+}
+
+/// `toYamlPretty` does not go through JSON, so to it a nil collection is an empty one, and bytes
+/// are numbers.
+fn without_json(budget: &Budget, value: &Value) -> Result<Value> {
+    budget.nest(|| {
+        if let Some(map) = value.as_map() {
+            let entries = map
+                .to_vec()
+                .into_iter()
+                .map(|(key, item)| Ok((key, without_json(budget, &item)?)));
+            return entries.collect::<Result<Map>>().map(Value::Map);
+        }
+        match value.as_list() {
+            Some(items) => items
+                .iter()
+                .map(|item| without_json(budget, item))
+                .collect::<Result<List>>()
+                .map(Value::List),
+            None => Ok(value.clone()),
+        }
+    })
 }
 
 fn read<T: Into<Data>>(
