@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use go_template::{Budget, Table};
-use helm_render::chart::Chart;
+use helm_render::chart::{Chart, File};
+use helm_render::inspect::{self, Query};
 use helm_render::{values, yaml};
 use workspace_tests::fuzz::{self, Effort};
 
+use super::helm::chart_yaml;
 use super::loading::{archive, gzip, tar};
 
 #[rustfmt::skip]
@@ -21,6 +23,7 @@ const YAML_SEEDS: &[&[u8]] = &[
     b"kind: A\nmetadata: &a\n  name: n\n  annotations: {a: 1, b: [c, {d: e}]}\nspec:\n  <<: *a\n  list:\n  - 1.5\n  - - ~\n",
     b"%TAG !e! tag:x,2000:\n---\n? [a]\n: !e!b c\n...\n---\nd: !!binary aGk=\n",
     b"a: |+\n  one\n\n   two\nb: >-\n  three\n  four\nc: \"five\\n\\\n  six\\'\"\nd: 'seven\n\n  eight'\ne: nine\n  ten",
+    "# é\na: {} # é\n# b: 1\n#   - c: é\n\n## é\nb:\n  # x:\n  - é: 1.10\n    # a: e\n# end".as_bytes(),
     b"\xff\xfea\0:\0 \0[\0b\0]\0\n\0",
 ];
 
@@ -28,11 +31,47 @@ fn fuzz_yaml(effort: Effort) {
     fuzz::run(YAML_SEEDS, YAML_TOKENS, effort, |text| {
         let _ = yaml::manifest_head(text);
         let _ = values::UserValues::default().add_file(text);
+        inspect_as_values(text);
         if let Ok(data) = yaml::parse(text) {
             let _ = yaml::to_yaml(&Budget::default(), &data);
             let _ = yaml::to_yaml_pretty(&Budget::default(), &data);
         }
     });
+}
+
+/// Searches `text` as a chart's values, and validates it as a user's.
+fn inspect_as_values(text: &[u8]) {
+    let files = [
+        File::new("Chart.yaml", chart_yaml("c")),
+        File::new("values.yaml", text),
+    ];
+    let Ok(chart) = Chart::from_files(files).map(Arc::new) else {
+        return;
+    };
+    for (path, search, depth) in [
+        ("a", "", None),
+        ("spec.list", "", None),
+        ("b.x", "", None),
+        ("", "a e", None),
+        ("", "", Some(3)),
+    ] {
+        let _ = inspect::browse(
+            &chart,
+            &Query {
+                path: path.into(),
+                search: search.into(),
+                depth,
+            },
+        );
+    }
+    if let Ok(values) = chart.values() {
+        let _ = inspect::validate(
+            &chart,
+            values,
+            &String::from_utf8_lossy(text),
+            &Default::default(),
+        );
+    }
 }
 
 fn fuzz_archives(effort: Effort) -> Result<()> {

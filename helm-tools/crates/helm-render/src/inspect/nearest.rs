@@ -15,11 +15,7 @@ fn distance(a: &str, b: &str) -> usize {
 /// Whether `key` looks like a slip for `real`, and not like one more of a numbered series.
 pub(super) fn is_slip(key: &str, real: &str) -> bool {
     let letters = |key: &str| key.replace(|c: char| c.is_ascii_digit(), "");
-    let allowed = match real.len() {
-        0..3 => 0,
-        3..12 => 1,
-        _ => 2,
-    };
+    let allowed = usize::from(real.len() >= 3);
     distance(key, real) <= allowed && letters(key) != letters(real)
 }
 

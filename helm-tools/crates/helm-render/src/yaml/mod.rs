@@ -10,6 +10,8 @@ mod fields;
 mod head;
 mod parser;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod write;
 

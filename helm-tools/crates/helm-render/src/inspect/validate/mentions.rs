@@ -12,6 +12,8 @@ pub(super) const TOP: &[u8] = b"Values";
 pub(super) struct Mentions<'a> {
     /// `a.b`, anywhere in a chain of fields.
     pairs: HashSet<(&'a [u8], &'a [u8])>,
+    /// The `a` of each pair.
+    parents: HashSet<&'a [u8]>,
     /// Keys that are taken from a value which the text does not name: `.a`, `$x.a`, `"a"`.
     loose: HashSet<&'a [u8]>,
     /// Keys that end a chain, so that their value is used as a whole.
@@ -56,6 +58,7 @@ impl<'a> Mentions<'a> {
             let names: Vec<_> = word.split_str(".").collect();
             self.pairs
                 .extend(names.windows(2).map(|pair| (pair[0], pair[1])));
+            self.parents.extend(names.iter().rev().skip(1));
             match names[..] {
                 [name] if is_quoted => drop(self.loose.insert(name)),
                 [_, first, ..] if !names.contains(&TOP) => drop(self.loose.insert(first)),
@@ -71,8 +74,10 @@ impl<'a> Mentions<'a> {
         self.pairs.contains(&(parent, key))
     }
 
-    pub(super) fn has_loose(&self, key: &[u8]) -> bool {
-        self.loose.contains(key)
+    /// Whether a template may take `key` from `parent` without naming the two together, as inside
+    /// `with`. That needs the parent to be handed on, or to be found by a computed name.
+    pub(super) fn may_take(&self, parent: &[u8], key: &[u8]) -> bool {
+        self.loose.contains(key) && (self.last.contains(parent) || !self.parents.contains(parent))
     }
 
     pub(super) fn is_used_whole(&self, key: &[u8]) -> bool {

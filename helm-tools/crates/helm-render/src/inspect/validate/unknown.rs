@@ -17,7 +17,7 @@ use crate::inspect::nearest;
 use crate::inspect::outline::Outline;
 use crate::inspect::place::{GLOBAL, Place};
 use crate::render::Rendered;
-use crate::values::{Step, ValuePath};
+use crate::values::{self, Step, ValuePath};
 
 pub(super) const SUGGESTION: &str = "did you mean";
 const LISTED_KEYS: usize = 5;
@@ -39,12 +39,14 @@ pub(in crate::inspect) fn unknown_keys(
         switches: HashSet::new(),
         findings: Vec::new(),
     };
+    // Without a dependency's templates and defaults, most keys would look unknown.
+    let passed_on = values::check_dependencies(chart).is_err();
     let reads = Vec::from_iter(&rendered.reads);
     walk.map(
         &Spot {
             place: Place::top(chart),
             reads,
-            passed_on: false,
+            passed_on,
         },
         values,
     )?;
@@ -237,7 +239,7 @@ impl<'a> Walk<'a> {
             .find(|real| nearest::is_slip(&text, real) && !siblings.contains_key(real.as_bytes()));
 
         let is_examined = spot.read_keys().any(|read| *read != *"enabled");
-        let is_named = spot.was_asked_for(key) || self.mentions().has_loose(key);
+        let is_named = spot.was_asked_for(key) || self.mentions().may_take(name, key);
         let is_free_form = passed_on
             || spot.place.schemas().any(|schemas| schemas.is_remote())
             || spot.place.top_of.is_none()
