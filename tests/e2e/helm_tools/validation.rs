@@ -139,6 +139,11 @@ async fn an_unknown_key_gets_the_nearest_real_one() {
             "global.storageclass",
             "\"storageClass\"",
         ),
+        (
+            "securityContext: {runAsNonRot: true}",
+            "securityContext.runAsNonRot",
+            "\"runAsNonRoot\"",
+        ),
         ("tag: v2", "tag", "image.tag?"),
         ("image.tag: v2", r"image\.tag", "inside \"image\""),
         ("image: {flavour: {a: 1}}", "image.flavour", "does not use"),

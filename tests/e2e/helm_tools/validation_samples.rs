@@ -265,17 +265,15 @@ async fn verdicts_on_wrong_types_are_helms() -> Result<()> {
     samples.agree(cases).await
 }
 
-#[tokio::test]
-#[ignore = "needs ../shared"]
-async fn a_misspelt_key_gets_its_real_name() -> Result<()> {
+/// Misspells one key in each file: any key, or one that has a default.
+async fn misspell(any_key: bool) -> Result<()> {
     let (samples, mut rng) = (Samples::load().await?, StdRng::seed_from_u64(1));
     let (mut tried, mut named) = (0, 0);
     for (sample, name, text) in samples.files() {
         let values = parse(text)?;
         let mut paths = key_paths(&values);
         paths.retain(|path| {
-            path[path.len() - 1].len() > 1
-                && (Sample::has_default(&sample.chart, path) || std::env::var("ANY").is_ok())
+            path[path.len() - 1].len() > 1 && (any_key || Sample::has_default(&sample.chart, path))
         });
         let Some(path) = paths.choose(&mut rng) else {
             continue;
@@ -304,6 +302,18 @@ async fn a_misspelt_key_gets_its_real_name() -> Result<()> {
     println!("{named} of {tried} misspelt keys got their real name");
     ensure!(named * 100 >= tried * 90 && tried > 0);
     Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs ../shared"]
+async fn a_misspelt_default_gets_its_real_name() -> Result<()> {
+    misspell(false).await
+}
+
+#[tokio::test]
+#[ignore = "needs ../shared"]
+async fn a_misspelt_key_of_any_map_gets_its_real_name() -> Result<()> {
+    misspell(true).await
 }
 
 /// `data`, which lies at `here`, without the key whose path reads `target`.

@@ -4,7 +4,7 @@
 const MAX_KEY_BYTES: usize = 100;
 
 /// How many keystrokes apart two keys are, leaving aside letter case, `-` and `_`.
-fn distance(a: &str, b: &str) -> usize {
+pub(super) fn distance(a: &str, b: &str) -> usize {
     if a.len().max(b.len()) > MAX_KEY_BYTES {
         return usize::MAX;
     }

@@ -60,6 +60,13 @@ impl<'a> Subschemas<'a> {
             .flat_map(Map::keys)
     }
 
+    /// Whether `key` is declared by name.
+    pub(super) fn names(&self, key: &str) -> bool {
+        self.applicable()
+            .iter()
+            .any(|node| node["properties"].get(key).is_some())
+    }
+
     /// Whether a schema that is never fetched may declare more.
     pub(super) fn is_remote(&self) -> bool {
         self.applicable()

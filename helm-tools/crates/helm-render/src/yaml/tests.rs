@@ -96,7 +96,7 @@ fn bombs_meet_a_limit() {
     let laughs: String = (1..40)
         .map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1))
         .collect();
-    let (open, close) = ("[".repeat(MAX_DEPTH / 2), "]".repeat(MAX_DEPTH / 2));
+    let (open, close) = ("[".repeat(MAX_DEPTH / 2 + 9), "]".repeat(MAX_DEPTH / 2 + 9));
     for (name, text) in [
         ("laughs", format!("a0: &a0 x\n{laughs}")),
         (

@@ -3,6 +3,7 @@
 mod mentions;
 mod traps;
 mod unknown;
+mod vocabulary;
 
 use std::sync::Arc;
 

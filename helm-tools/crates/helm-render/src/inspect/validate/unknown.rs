@@ -2,7 +2,7 @@
 //!
 //! A key is known if a default or a schema declares it, the render asked for it, or a template
 //! that did not run names it. In a map that is passed on as a whole any key may be right, so only
-//! a slip for a declared key is reported there.
+//! a slip for a declared key, or for a word that the chart or Kubernetes uses, is reported there.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -12,6 +12,7 @@ use go_template::{Budget, Data, Reads, Result, Str, Table};
 
 use super::Finding;
 use super::mentions::{Mentions, TOP};
+use super::vocabulary::Vocabulary;
 use crate::chart::Chart;
 use crate::inspect::nearest;
 use crate::inspect::outline::Outline;
@@ -35,6 +36,7 @@ pub(in crate::inspect) fn unknown_keys(
         rendered,
         budget,
         mentions: OnceCell::new(),
+        vocabulary: OnceCell::new(),
         outlines: HashMap::new(),
         switches: HashSet::new(),
         findings: Vec::new(),
@@ -98,12 +100,6 @@ impl<'a> Spot<'a> {
         self.reads.iter().any(|reads| reads.whole)
     }
 
-    /// Whether a template asked for `key` by name. Walking a whole map marks the maps in it too.
-    fn was_asked_for(&self, key: &Str) -> bool {
-        let mut records = self.reads.iter().filter_map(|reads| reads.keys.get(key));
-        records.any(|reads| *reads == Reads::default())
-    }
-
     fn read_keys(&self) -> impl Iterator<Item = &'a Str> {
         self.reads.iter().flat_map(|reads| reads.keys.keys())
     }
@@ -124,6 +120,7 @@ struct Walk<'a> {
     rendered: &'a Rendered,
     budget: &'a Budget,
     mentions: OnceCell<Mentions<'a>>,
+    vocabulary: OnceCell<Vocabulary<'a>>,
     /// The commented-out keys of each chart.
     outlines: HashMap<*const Chart, BTreeSet<ValuePath>>,
     /// The conditions and tags of the dependencies met so far, and the paths that lead to them.
@@ -157,14 +154,19 @@ impl<'a> Walk<'a> {
             self.budget
                 .steps(spot.place.layers.len() + spot.place.path.0.len())?;
             let inner = spot.enter(Step::Key(key.clone()), passed_on);
-            let is_known = inner.place.is_declared()
-                || !inner.reads.is_empty() && !passed_on && !spot.is_read_whole()
+            let is_known = inner.place.default().is_some()
+                || spot
+                    .place
+                    .schemas()
+                    .any(|schemas| schemas.names(&key.text()))
+                // Walking a whole map asks for each of its keys, whatever they are.
+|| !inner.reads.is_empty() && !spot.is_read_whole()
                 || spot.place.top_of.is_some() && *key == *GLOBAL
                 || self.switches.contains(&inner.place.path);
             match if is_known {
                 None
             } else {
-                self.judge(spot, passed_on, key, table)?
+                self.judge(spot, passed_on || inner.place.is_declared(), key, table)?
             } {
                 Some(message) => self.findings.push(Finding {
                     path: inner.place.path.to_string(),
@@ -239,13 +241,23 @@ impl<'a> Walk<'a> {
             .find(|real| nearest::is_slip(&text, real) && !siblings.contains_key(real.as_bytes()));
 
         let is_examined = spot.read_keys().any(|read| *read != *"enabled");
-        let is_named = spot.was_asked_for(key) || self.mentions().may_take(name, key);
+        let is_named = self.mentions().may_take(name, key);
         let is_free_form = passed_on
             || spot.place.schemas().any(|schemas| schemas.is_remote())
             || spot.place.top_of.is_none()
                 && !is_examined
                 && (spot.place.default_keys().is_empty() || self.mentions().is_used_whole(name))
             || spot.is_read_whole() && self.is_rendered(key)?;
+        let slip = match slip {
+            None if is_free_form && !is_named => {
+                let vocabulary = self.vocabulary.get_or_init(|| Vocabulary::of(self.chart));
+                self.budget.steps(vocabulary.len())?;
+                vocabulary
+                    .correction(&text)
+                    .filter(|real| !siblings.contains_key(real.as_bytes()))
+            }
+            slip => slip.map(String::as_str),
+        };
         Ok(match slip {
             Some(_) if is_free_form && is_named => None,
             Some(real) if is_free_form => Some(format!(
@@ -372,7 +384,7 @@ impl<'a> Walk<'a> {
 /// Kubernetes gives these maps no keys of its own, so nothing in them is a slip.
 fn takes_any_key(name: &[u8]) -> bool {
     let name = name.to_ascii_lowercase();
-    ["annotations", "labels", "selector"]
+    ["annotations", "labels", "nodeselector"]
         .iter()
         .any(|ending| name.ends_with(ending.as_bytes()))
 }
