@@ -45,7 +45,7 @@ pub(crate) struct Settings {
     pub(crate) registry_credentials: Option<PathBuf>,
 
     /// Reach OCI registries over plain HTTP (insecure)
-    #[arg(long)]
+    #[arg(long, alias = "plain-http")]
     pub(crate) registry_plain_http: bool,
 
     /// Client certificate for repositories and registries, in PEM

@@ -2,7 +2,7 @@
 
 use super::{Frame, Slot};
 use crate::syntax::{Index, Number, Term};
-use crate::{Context, Error, ErrorKind, Function, Parameter, Result, Str, Value};
+use crate::{Context, ErrorKind, Function, Parameter, Result, Str, Value, wrong_type};
 
 /// What a pass over one item of a list costs, in bytes scanned.
 const BYTES_PER_ITEM: usize = 8;
@@ -150,24 +150,12 @@ impl Frame<'_> {
     }
 }
 
-/// Checks for the nils that a parameter refuses; the function itself checks other types.
+/// Refuses a nil `interface {}` for a map or list. The function itself checks all other types.
 #[inline]
 fn admit(slot: Slot, parameter: Parameter) -> Result<Value> {
     match (slot, parameter) {
-        (None, Parameter::Any | Parameter::Nillable) | (Some(Value::Nil), Parameter::Any) => {
-            Ok(Value::Nil)
-        }
-        (None | Some(Value::Nil), _) => {
-            let expected = match parameter {
-                Parameter::Nillable => "a map or a list",
-                Parameter::Exact => "a string or another value",
-                _ => "a number",
-            };
-            Err(Error::new(format_args!(
-                "wrong type for value; expected {expected}; got nil"
-            )))
-        }
-        (Some(value), _) => Ok(value),
+        (Some(Value::Nil), Parameter::Nillable) => Err(wrong_type("a map or a list", &Value::Nil)),
+        (slot, _) => Ok(slot.unwrap_or_default()),
     }
 }
 

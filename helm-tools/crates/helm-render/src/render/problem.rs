@@ -125,8 +125,10 @@ impl From<ValuesError> for Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let (ProblemKind::Schema, Some(path)) = (self.kind, &self.path) {
-            write!(f, "values.schema.json refuses '{path}': ")?;
+        match (self.kind, self.path.as_deref()) {
+            (ProblemKind::Schema, Some("")) => f.write_str("values.schema.json: ")?,
+            (ProblemKind::Schema, Some(path)) => write!(f, "values.schema.json refuses '{path}': ")?,
+            _ => {}
         }
         Location::describe(&self.chain, &self.message, f)
     }
