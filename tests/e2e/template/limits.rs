@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use helm_render::chart::Chart;
-use helm_render::render::{Limits, Options, ProblemKind, render};
+use helm_render::render::{Limits, Options, ProblemKind, Usage, render};
 use helm_render::values::UserValues;
 use workspace_tests::process::workspace_root;
 
@@ -26,7 +26,7 @@ fn every_sample_needs_under_a_quarter_of_each_limit() -> Result<()> {
         ..Options::default()
     };
     let folder = workspace_root().join("../shared/charts");
-    let mut rendered = 0;
+    let mut usages = Vec::new();
     for entry in std::fs::read_dir(&folder).context("the sample charts are missing")? {
         let archive = entry?.path();
         if archive
@@ -47,7 +47,7 @@ fn every_sample_needs_under_a_quarter_of_each_limit() -> Result<()> {
         }
         for values in cases {
             match render(&chart, &values.into_table(), &options) {
-                Ok(_) => rendered += 1,
+                Ok(rendered) => usages.push(rendered.usage),
                 Err(error) => assert!(
                     !matches!(error.kind, ProblemKind::Limit(_)),
                     "{}: {error}",
@@ -56,6 +56,14 @@ fn every_sample_needs_under_a_quarter_of_each_limit() -> Result<()> {
             }
         }
     }
-    assert!(rendered > 200, "only {rendered} cases rendered");
+    assert!(usages.len() > 200, "only {} cases rendered", usages.len());
+    let most = usages.into_iter().reduce(|most, usage| Usage {
+        steps: most.steps.max(usage.steps),
+        bytes: most.bytes.max(usage.bytes),
+        depth: most.depth.max(usage.depth),
+        nesting: most.nesting.max(usage.nesting),
+        keys: most.keys.max(usage.keys),
+    });
+    println!("the most that a sample needs: {most:?}");
     Ok(())
 }

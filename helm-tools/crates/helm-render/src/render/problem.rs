@@ -127,7 +127,9 @@ impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.kind, self.path.as_deref()) {
             (ProblemKind::Schema, Some("")) => f.write_str("values.schema.json: ")?,
-            (ProblemKind::Schema, Some(path)) => write!(f, "values.schema.json refuses '{path}': ")?,
+            (ProblemKind::Schema, Some(path)) => {
+                write!(f, "values.schema.json refuses '{path}': ")?
+            }
             _ => {}
         }
         Location::describe(&self.chain, &self.message, f)
