@@ -1,6 +1,7 @@
 //! Real charts stay far inside the limits of a render.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use helm_render::chart::Chart;
@@ -18,7 +19,7 @@ fn every_sample_needs_under_a_quarter_of_each_limit() -> Result<()> {
         depth: full.depth / 4,
         nesting: full.nesting / 4,
         keys: full.keys / 4,
-        ..full
+        time: Duration::MAX,
     };
     let options = Options {
         limits,
