@@ -31,6 +31,8 @@ pub(crate) struct Request<'a> {
     pub(crate) id: Option<&'a RawValue>,
     pub(crate) method: Text<'a>,
     pub(crate) params: Params<'a>,
+    /// The size of the whole message.
+    pub(crate) bytes: usize,
 }
 
 /// The parameters of every method together, so that one pass reads them wherever `method` stands.
@@ -150,10 +152,12 @@ impl<'a> Message<'a> {
             (Some(_), _) if id.is_none() && envelope.id.is_some() => {
                 Err(invalid(None, "`id` must be a string or a number"))
             }
-            (Some(method), _) => {
-                let params = envelope.params;
-                Ok(Self::Request(Request { id, method, params }))
-            }
+            (Some(method), _) => Ok(Self::Request(Request {
+                id,
+                method,
+                params: envelope.params,
+                bytes: bytes.len(),
+            })),
             (None, Some(result)) => {
                 let id = id.unwrap_or(RawValue::NULL);
                 Ok(Self::Response { id, result })

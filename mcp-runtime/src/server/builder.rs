@@ -11,7 +11,7 @@ use tokio::sync::broadcast;
 
 use super::catalog::{Catalog, unknown_name};
 use super::hook::{Hook, ToolCall};
-use super::limits::Slots;
+use super::limits::{Room, Slots};
 use super::observability::MakeState;
 use super::request_state::StateKey;
 use super::sessions::Sessions;
@@ -347,6 +347,7 @@ impl ServerBuilder {
             state_key: self.state_key,
             calls: Slots::calls(self.max_calls),
             streams: Slots::streams(self.max_streams),
+            room: Room::new(),
             requests: RequestMeter::new(&telemetry),
             telemetry,
             lanes,

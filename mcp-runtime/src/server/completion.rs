@@ -57,7 +57,7 @@ impl Core {
                 .ok_or_else(|| unknown("resource", uri))?
                 .completers(),
         };
-        let cx = incoming.context(self, self.calls.take()?);
+        let cx = incoming.context(self, &self.calls)?;
         let values = completers.complete(cx.clone(), &name, Completion { value, arguments });
 
         let (core, request) = (Arc::clone(self), cx.clone());

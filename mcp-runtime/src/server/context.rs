@@ -10,6 +10,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::sync::{Notify, OwnedSemaphorePermit};
 
+use super::Share;
 use super::ask::Interview;
 use super::sessions::Scope;
 use crate::handler::{State, States};
@@ -48,6 +49,7 @@ pub(super) struct Particulars {
     pub(super) log_level: Option<LogLevel>,
     /// Held here so that blocking work which outlives its request still counts against the limit.
     pub(super) _slot: Option<OwnedSemaphorePermit>,
+    pub(super) _share: Share,
 }
 
 /// What passes between a handler and the task that talks to its client.

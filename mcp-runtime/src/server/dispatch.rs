@@ -5,15 +5,15 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 use serde_json::value::RawValue;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::catalog::Target;
 use super::context::Particulars;
+use super::limits::Slots;
 use super::operation::Operation;
 use super::peer::{Peer, Refusal};
 use super::sessions::Scope;
 use super::watch::{Outcome, Watch};
-use super::{Arrival, Context, Core, Dispatched, Exchange, Outgoing, Reply};
+use super::{Arrival, Context, Core, Dispatched, Exchange, Outgoing, Reply, Share};
 use crate::protocol::{
     Era, LogLevel, Malformed, Message, Method, Request, Revision, RpcError, split_batch,
 };
@@ -57,7 +57,10 @@ impl Incoming<'_> {
         self.arrival.scope(self.peer.session.as_ref())
     }
 
-    pub(super) fn context(&self, core: &Core, slot: OwnedSemaphorePermit) -> Context {
+    /// Takes one of `slots`, and room for what the request keeps of its message.
+    pub(super) fn context(&self, core: &Core, slots: &Slots) -> Result<Context, RpcError> {
+        let (slot, mut share) = (slots.take()?, Share::default());
+        core.room.cover(&mut share, self.request.bytes)?;
         let (meta, scope) = (&self.request.params.meta, self.scope());
         let log_level = match self.peer.era {
             _ if !core.client_logging => None,
@@ -69,7 +72,7 @@ impl Incoming<'_> {
                 chosen.or(Some(LogLevel::Info))
             }
         };
-        Context::new(Particulars {
+        Ok(Context::new(Particulars {
             states: Some(Arc::clone(&core.states)),
             id: Some(self.id().to_owned()),
             era: Some(self.peer.era),
@@ -80,7 +83,8 @@ impl Incoming<'_> {
             progress_token: meta.progress_token.map(ToOwned::to_owned),
             log_level,
             _slot: Some(slot),
-        })
+            _share: share,
+        }))
     }
 }
 

@@ -37,6 +37,7 @@ pub use updates::Updates;
 
 pub(crate) use catalog::unknown_name;
 pub(crate) use exchange::{Dispatched, Exchange, Outgoing, Reply};
+pub(crate) use limits::{Room, Share};
 pub(crate) use link::Link;
 pub(crate) use peer::{Arrival, Transport};
 
@@ -111,6 +112,7 @@ pub(crate) struct Core {
     state_key: OnceLock<request_state::StateKey>,
     pub(crate) calls: limits::Slots,
     pub(crate) streams: limits::Slots,
+    pub(crate) room: Room,
     pub(crate) telemetry: Telemetry,
     requests: RequestMeter,
     pub(crate) lanes: Lanes,

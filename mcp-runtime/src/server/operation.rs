@@ -54,7 +54,7 @@ impl Operation {
         }
         let operation = Self {
             core: Arc::clone(core),
-            cx: incoming.context(core, core.calls.take()?),
+            cx: incoming.context(core, &core.calls)?,
             revision: incoming.peer.revision.unwrap_or(Revision::ASSUMED),
             target,
             uri: params.uri.as_deref().unwrap_or_default().into(),

@@ -70,7 +70,7 @@ impl Core {
         check_size(&wanted.resource_subscriptions)?;
         let changes = self.changes.as_ref().map(|changes| changes.subscribe());
         let filter = changes.as_ref().map(|_| wanted).unwrap_or_default();
-        let cx = incoming.context(self, self.streams.take()?);
+        let cx = incoming.context(self, &self.streams)?;
         let (core, stream) = (Arc::clone(self), cx.clone());
         let work = async move {
             let tagged = json!({"_meta": {SUBSCRIPTION_ID: stream.id()}});

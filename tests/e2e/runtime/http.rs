@@ -1,8 +1,12 @@
 //! Streamable HTTP: who gets in, statuses, and limits.
 
+use std::time::Duration;
+
 use mcp_runtime::Era::{Legacy, Modern};
 use reqwest::Method;
 use serde_json::json;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
 use workspace_tests::process::command;
 use workspace_tests::wire::{
     HttpServer, LEGACY, MODERN, call, initialize, notification, reply, request, send, text,
@@ -257,6 +261,66 @@ async fn a_message_may_fill_eight_mebibytes_and_no_more() {
             );
         }
     }
+}
+
+/// Thirty-two messages of 8 MiB leave no room for one of 1 MiB. Small ones still pass.
+async fn large_messages_get(server: &HttpServer, status: u16) {
+    let large = echo(Modern, 1, &"x".repeat(1 << 20));
+    let settled = async {
+        loop {
+            let (got, body) = reply(server.post(&large)).await;
+            if got == status {
+                return body;
+            }
+        }
+    };
+    let body = tokio::time::timeout(Duration::from_secs(60), settled).await;
+    let body = body.unwrap_or_else(|_| panic!("a large message never got {status}"));
+    assert_eq!(status == 503, body.to_string().contains("256 MiB"));
+    assert_eq!(text(&server.exchange(&echo(Modern, 2, "a")).await), "a");
+}
+
+/// Posts a modern `hold` padded to 8 MiB, all but its last `unsent` bytes.
+async fn post_padded(server: &HttpServer, label: &str, unsent: usize) -> TcpStream {
+    let size = 8 << 20;
+    let head = format!(
+        "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-length: {size}\r\n\
+         mcp-protocol-version: {MODERN}\r\nmcp-method: tools/call\r\nmcp-name: hold\r\n\r\n"
+    );
+    let message = hold(Modern, 1, label).to_string();
+    let padding = " ".repeat(size - message.len() - unsent);
+    let mut socket = TcpStream::connect(server.address).await.expect("it listens");
+    let request = [head, message, padding].concat();
+    socket.write_all(request.as_bytes()).await.expect("it reads");
+    socket
+}
+
+#[tokio::test]
+async fn unfinished_bodies_are_limited_in_total() {
+    let server = fixture(&[]).await;
+    let mut uploads = Vec::new();
+    for _ in 0..32 {
+        uploads.push(post_padded(&server, "never", 1).await);
+    }
+    // A probe that came before the last upload was read could take that one's room.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    large_messages_get(&server, 503).await;
+    drop(uploads);
+    large_messages_get(&server, 200).await;
+}
+
+#[tokio::test]
+async fn a_running_call_keeps_its_share_of_the_total() {
+    let server = fixture(&[]).await;
+    let mut calls = Vec::new();
+    for n in 0..32 {
+        calls.push(post_padded(&server, &format!("call{n}"), 0).await);
+        let started = format!("call{n} started");
+        server.process.wait_for_log(&started).await;
+    }
+    large_messages_get(&server, 503).await;
+    drop(calls);
+    large_messages_get(&server, 200).await;
 }
 
 #[tokio::test]

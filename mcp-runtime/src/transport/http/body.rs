@@ -14,7 +14,7 @@ use http_body_util::BodyExt;
 use tokio::time::Instant;
 
 use crate::protocol::{MAX_MESSAGE_BYTES, RpcError, too_large};
-use crate::server::Reply;
+use crate::server::{Reply, Room, Share};
 use crate::telemetry::http::HttpWatch;
 
 /// For a request's headers and body together.
@@ -156,6 +156,7 @@ pub(super) async fn read(
     headers: &HeaderMap,
     body: impl Body,
     started: Instant,
+    room: &Room,
 ) -> Result<Bytes, Reply> {
     let refuse =
         |status, problem: &str| Reply::error(None, &RpcError::invalid_request(problem), status);
@@ -170,7 +171,7 @@ pub(super) async fn read(
         ));
     }
     let mut body = pin!(body);
-    let mut bytes = Vec::new();
+    let (mut bytes, mut share) = (Vec::new(), Share::default());
     loop {
         // The hint holds what Content-Length still promises, so a large body is refused unread.
         if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > MAX_MESSAGE_BYTES as u64
@@ -197,6 +198,9 @@ pub(super) async fn read(
         if bytes.is_empty() && body.is_end_stream() && data.remaining() <= MAX_MESSAGE_BYTES {
             return Ok(data.copy_to_bytes(data.remaining()));
         }
+        // Only what has arrived counts, or headers alone could use up the room.
+        room.cover(&mut share, bytes.len() + data.remaining())
+            .map_err(|full| Reply::error(None, &full, 503))?;
         bytes.put(data);
     }
 }

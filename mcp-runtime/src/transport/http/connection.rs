@@ -121,6 +121,8 @@ pub(super) async fn serve(
     let mut connection = http1::Builder::new()
         .header_read_timeout(None)
         .max_header_size(MAX_HEADER_BYTES)
+        // A connection keeps its buffer, which a large body would otherwise grow to 400 KiB.
+        .max_buf_size(MAX_HEADER_BYTES)
         .serve_connection(TokioIo::new(watched), service);
 
     let mut timer = pin!(tokio::time::sleep(HEADER_TIME));

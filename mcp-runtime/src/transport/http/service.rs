@@ -189,7 +189,7 @@ impl Endpoint {
     ) -> Response {
         match (route, &request.method) {
             (Route::Mcp | Route::Message, &Method::POST) => {
-                let message = body::read(&request.headers, body, started).await;
+                let message = body::read(&request.headers, body, started, &self.core.room).await;
                 if let (Some(watch), Ok(message)) = (watch, &message) {
                     watch.received = message.len() as u64;
                 }
