@@ -3,6 +3,8 @@
 mod cli;
 mod handler;
 pub mod lanes;
+#[cfg(feature = "http")]
+mod listen;
 mod protocol;
 mod server;
 pub mod telemetry;
@@ -23,7 +25,10 @@ pub use server::{
 };
 pub use transport::TestClient;
 #[cfg(feature = "http")]
-pub use transport::http::{Authenticator, HttpBody, HttpOptions, HttpService};
+pub use {
+    server::Authenticator,
+    transport::http::{HttpBody, HttpOptions, HttpService},
+};
 
 /// Re-exported for an application's own flags.
 pub use clap;

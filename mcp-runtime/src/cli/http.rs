@@ -7,7 +7,9 @@ use anyhow::{Context as _, anyhow, ensure};
 use clap::{ArgAction, Args};
 
 use super::parse_duration;
-use crate::transport::http::{ListenAddress, Tokens, is_loopback_host, parse_host, parse_origin};
+use crate::listen::ListenAddress;
+use crate::server::Tokens;
+use crate::transport::http::{is_loopback_host, parse_host, parse_origin};
 use crate::{HttpOptions, Server, ServerBuilder};
 
 #[derive(Debug, Args)]

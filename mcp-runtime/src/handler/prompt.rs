@@ -112,11 +112,11 @@ impl MountedPrompt {
         &self.wrapper.completers
     }
 
-    pub(crate) fn call(
+    pub(crate) async fn call(
         &self,
-        cx: Context,
+        cx: &Context,
         arguments: Option<&RawValue>,
-    ) -> impl Future<Output = Result<Vec<PromptMessage>, Failure>> + Send + use<> {
-        self.wrapper.call(cx, arguments, |_| false)
+    ) -> Result<Vec<PromptMessage>, Failure> {
+        self.wrapper.call(cx, arguments, |_| false).await
     }
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::TryFutureExt;
 use serde::Serialize;
 
 use super::completion::{Completer, Completers};
@@ -188,28 +187,26 @@ impl MountedResource {
     }
 
     /// Reads `uri`, which [`Self::find`] gave to this resource.
-    pub(crate) fn call(
+    pub(crate) async fn call(
         &self,
-        cx: Context,
+        cx: &Context,
         uri: &str,
-    ) -> impl Future<Output = Result<Vec<ResourceContents>, Failure>> + Send + use<> {
+    ) -> Result<Vec<ResourceContents>, Failure> {
         let variables = self
             .template
             .as_ref()
             .and_then(|template| template.variables(uri));
-        let (uri, mime_type) = (uri.to_owned(), self.definition.mime_type.clone());
-        self.wrapper
-            .call(cx, variables.as_deref(), |_| false)
-            .map_ok(move |read| match read {
-                Read::Contents(contents) => contents,
-                Read::Body(body, usual_type) => {
-                    let mime_type = mime_type.or_else(|| Some(usual_type.to_owned()));
-                    vec![ResourceContents {
-                        uri,
-                        mime_type,
-                        body,
-                    }]
-                }
-            })
+        let read = self.wrapper.call(cx, variables.as_deref(), |_| false);
+        Ok(match read.await? {
+            Read::Contents(contents) => contents,
+            Read::Body(body, usual_type) => {
+                let mime_type = self.definition.mime_type.as_deref().unwrap_or(usual_type);
+                vec![ResourceContents {
+                    uri: uri.to_owned(),
+                    mime_type: Some(mime_type.to_owned()),
+                    body,
+                }]
+            }
+        })
     }
 }

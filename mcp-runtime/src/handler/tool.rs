@@ -182,28 +182,24 @@ impl MountedTool {
     }
 
     /// Calls the tool. Only a panic is an `Err`: any other failure is a result for the model.
-    pub(crate) fn call(
+    pub(crate) async fn call(
         &self,
-        cx: Context,
+        cx: &Context,
         arguments: Option<&RawValue>,
-    ) -> impl Future<Output = Result<ToolResult, Failure>> + Send + use<> {
-        let wraps_result = self.wraps_result;
-        let call = self.wrapper.call(cx, arguments, |result| result.is_error);
-        call.map(move |outcome| match outcome {
+    ) -> Result<ToolResult, Failure> {
+        let is_error = |result: &ToolResult| result.is_error;
+        match self.wrapper.call(cx, arguments, is_error).await {
             Ok(ToolResult {
                 structured_content: Some(result),
                 ..
-            }) if wraps_result => {
-                let wrapped = serde_json::value::to_raw_value(&Wrapped { result });
-                wrapped
-                    .map(ToolResult::structured)
-                    .map_err(|error| Failure::returned(&error))
-            }
+            }) if self.wraps_result => serde_json::value::to_raw_value(&Wrapped { result })
+                .map(ToolResult::structured)
+                .map_err(|error| Failure::returned(&error)),
             Err(failure) if failure.kind != FailureKind::Panicked => {
                 Ok(ToolResult::error(failure.message))
             }
             outcome => outcome,
-        })
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The one path by which any handler runs: arguments, span, timing, timeout and panics.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -111,7 +111,7 @@ impl<T: 'static> Parts<T> {
         let wrapper = Wrapper {
             completers: Completers::new(&input, written),
             input,
-            meter: telemetry.handler(kind, name, self.span),
+            meter: telemetry.handler(kind.as_str(), name, self.span, kind == Kind::Tool),
             timeout: self.timeout,
             start: self.start,
         };
@@ -164,27 +164,19 @@ impl<T: Send + 'static> Wrapper<T> {
     /// Runs the handler. `reports_error` spots a failure that it gave as an ordinary result.
     ///
     /// The measurement records when it is dropped, so an abandoned call counts too.
-    pub(super) fn call(
+    pub(super) async fn call(
         &self,
-        cx: Context,
+        cx: &Context,
         arguments: Option<&RawValue>,
         reports_error: fn(&T) -> bool,
-    ) -> impl Future<Output = Result<T, Failure>> + Send + use<T> {
-        let measurement = self.meter.start(&cx);
-        let start = || self.start(cx, arguments);
-        let started = measurement
-            .span()
-            .in_scope(|| catch_unwind(AssertUnwindSafe(start)));
-        async move {
-            let outcome = match started {
-                Ok(Ok(running)) => {
-                    let running = AssertUnwindSafe(running).catch_unwind();
-                    running.instrument(measurement.span().clone()).await
-                }
-                Ok(Err(failure)) => Ok(Err(failure)),
-                Err(panic) => Err(panic),
-            }
-            .unwrap_or_else(|_| Err(Failure::panicked()));
+    ) -> Result<T, Failure> {
+        let span = self.meter.span();
+        let measured = async {
+            // A round that ends in a question to the user is neither an error nor a finished call.
+            let measurement = self.meter.start(&span, || cx.needs_input());
+            let run = async { self.start(cx, arguments)?.await };
+            let outcome = AssertUnwindSafe(run).catch_unwind().await;
+            let outcome = outcome.unwrap_or_else(|_| Err(Failure::panicked()));
             match &outcome {
                 Ok(output) => {
                     measurement.finish(reports_error(output).then_some("tool_error"), None)
@@ -194,15 +186,17 @@ impl<T: Send + 'static> Wrapper<T> {
                 }
             }
             outcome
-        }
+        };
+        measured.instrument(span.clone()).await
     }
 
-    fn start(&self, cx: Context, arguments: Option<&RawValue>) -> Result<Running<T>, Failure> {
+    fn start(&self, cx: &Context, arguments: Option<&RawValue>) -> Result<Running<T>, Failure> {
         let mut arguments = Arguments(self.input.read(arguments)?);
-        let Some(limit) = self.timeout else {
-            return (self.start)(cx, &mut arguments);
-        };
         let running = (self.start)(cx.clone(), &mut arguments)?;
+        let Some(limit) = self.timeout else {
+            return Ok(running);
+        };
+        let cx = cx.clone();
         Ok(Box::pin(async move {
             tokio::time::timeout(limit, running)
                 .await

@@ -9,6 +9,8 @@ use parking_lot::RwLock;
 use serde_json::json;
 use tokio::sync::broadcast;
 
+#[cfg(feature = "http")]
+use super::auth::{Authenticator, SharedAuthenticator};
 use super::catalog::{Catalog, unknown_name};
 use super::hook::{Hook, ToolCall};
 use super::limits::{Room, Slots};
@@ -21,8 +23,6 @@ use crate::lanes::LedgerOptions;
 use crate::protocol::frame::Members;
 use crate::telemetry::TelemetryOptions;
 use crate::telemetry::request::RequestMeter;
-#[cfg(feature = "http")]
-use crate::transport::http::{Authenticator, SharedAuthenticator};
 use crate::{
     CommandLine, DefinitionError, ErrorType, Handlers, Prompt, Resource, RpcError, State, Tool,
     ToolResult,

@@ -148,8 +148,8 @@ impl Core {
                 watch.finish(Outcome::Success);
                 Dispatched::Reply(reply)
             }
-            Ok(Plan::Run(operation)) => self.defer(operation.cx.clone(), watch, operation.run()),
-            Ok(Plan::Await(cx, work)) => self.defer(cx, watch, work),
+            Ok(Plan::Run(operation)) => self.defer(operation.cx.clone(), watch, || operation.run()),
+            Ok(Plan::Await(cx, work)) => self.defer(cx, watch, || work),
             Err(error) => {
                 watch.finish(Outcome::Error(&error));
                 Dispatched::Reply(Reply::failure(id, &error, incoming.peer.era))
@@ -157,15 +157,15 @@ impl Core {
         }
     }
 
-    fn defer(
+    /// `work` makes its future in place: one that is passed in would be stored twice.
+    fn defer<F: Future<Output = Result<Finished, RpcError>> + Send>(
         self: &Arc<Self>,
         cx: Context,
         watch: Watch,
-        work: impl Future<Output = Result<Finished, RpcError>> + Send + 'static,
+        work: impl FnOnce() -> F + Send + 'static,
     ) -> Dispatched {
-        let work = watch.scope(work);
         Dispatched::Running(Exchange::new(Arc::clone(self), cx.clone(), async move {
-            let (delay, reply) = match work.await {
+            let (delay, reply) = match watch.scope(work()).await {
                 Ok(Finished { body, outcome }) => (watch.complete(outcome), Reply::ok(body)),
                 Err(error) => {
                     let delay = watch.complete(Outcome::Error(&error));

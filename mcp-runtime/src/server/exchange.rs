@@ -4,8 +4,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
 
-use futures_util::Stream;
 use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, Stream, StreamExt};
 use serde_json::value::RawValue;
 
 use super::{Context, Core};
@@ -17,6 +17,25 @@ pub(crate) enum Dispatched {
     Accepted,
     Reply(Reply),
     Running(Exchange),
+}
+
+impl Dispatched {
+    /// Runs a request as far as it goes without waiting. A quick one then needs no task, and any
+    /// other is under way before the next message, which may cancel it.
+    pub(crate) fn started(self) -> Self {
+        let Self::Running(mut exchange) = self else {
+            return self;
+        };
+        match exchange.next().now_or_never() {
+            Some(Some(Outgoing::Reply(reply))) => return Self::Reply(reply),
+            Some(None) => return Self::Accepted,
+            Some(Some(Outgoing::Interim(first))) => {
+                exchange.cx.0.mailbox.lock().messages.push_front(first);
+            }
+            None => {}
+        }
+        Self::Running(exchange)
+    }
 }
 
 /// The last word on a request.
@@ -107,8 +126,6 @@ impl Exchange {
     /// it comes to wait for that client.
     #[cfg(feature = "http")]
     pub(crate) fn disconnect(mut self) {
-        use futures_util::StreamExt;
-
         let runs_on = self.work.is_some() && self.cx.0.request.era == Some(Era::Legacy);
         if runs_on && tokio::runtime::Handle::try_current().is_ok() {
             Arc::clone(&self.core).spawn(async move {

@@ -62,16 +62,14 @@ impl ToolCall {
     ///
     /// If one of them panics, or a later hook fails the request.
     pub async fn proceed(mut self) -> Result<ToolResult, RpcError> {
-        let core = Arc::clone(&self.core);
-        let Some(hook) = core.hooks.get(self.next_hook) else {
-            let call = self
-                .tool
-                .mounted
-                .call(self.cx.clone(), self.arguments.as_deref());
-            return call.await.map_err(panicked);
-        };
+        let position = self.next_hook;
+        if position == self.core.hooks.len() {
+            let (tool, arguments) = (&self.tool.mounted, self.arguments.as_deref());
+            return tool.call(&self.cx, arguments).await.map_err(panicked);
+        }
         self.next_hook += 1;
-        let hooked = AssertUnwindSafe(async { hook(self).await }).catch_unwind();
+        let core = Arc::clone(&self.core);
+        let hooked = AssertUnwindSafe(async { core.hooks[position](self).await }).catch_unwind();
         hooked
             .await
             .unwrap_or_else(|_| Err(panicked(Failure::panicked())))

@@ -1,6 +1,8 @@
 //! The server: what it offers, and the one dispatcher that every transport feeds.
 
 mod ask;
+#[cfg(feature = "http")]
+mod auth;
 mod builder;
 mod catalog;
 mod completion;
@@ -30,11 +32,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use ask::{Answer, Root};
+#[cfg(feature = "http")]
+pub use auth::Authenticator;
 pub use builder::{BuildError, ServerBuilder};
 pub use context::{Caller, Context};
 pub use hook::ToolCall;
 pub use updates::Updates;
 
+#[cfg(feature = "http")]
+pub(crate) use auth::Tokens;
 pub(crate) use catalog::unknown_name;
 pub(crate) use exchange::{Dispatched, Exchange, Outgoing, Reply};
 pub(crate) use limits::{Room, Share};
@@ -117,7 +123,7 @@ pub(crate) struct Core {
     requests: RequestMeter,
     pub(crate) lanes: Lanes,
     #[cfg(feature = "http")]
-    pub(crate) authenticator: Option<crate::transport::http::SharedAuthenticator>,
+    pub(crate) authenticator: Option<auth::SharedAuthenticator>,
     /// What a shutdown waits for.
     pub(crate) tasks: TaskTracker,
     /// Set when a shutdown begins.

@@ -128,7 +128,7 @@ impl Operation {
                 let mut result = match self.core.hooks.is_empty() {
                     true => tool
                         .mounted
-                        .call(self.cx.clone(), arguments)
+                        .call(&self.cx, arguments)
                         .await
                         .map_err(panicked)?,
                     false => {
@@ -149,7 +149,7 @@ impl Operation {
                 Ok(Finished { body, outcome })
             }
             Target::Prompt(prompt) => {
-                let messages = Box::pin(prompt.call(self.cx.clone(), arguments)).await;
+                let messages = Box::pin(prompt.call(&self.cx, arguments)).await;
                 let mut messages = messages.map_err(|failure| self.failed(failure))?;
                 messages
                     .iter_mut()
@@ -159,7 +159,7 @@ impl Operation {
                 Ok(frame::result(id, &result, &[modern])?.into())
             }
             Target::Resource(resource) => {
-                let contents = Box::pin(resource.call(self.cx.clone(), &self.uri)).await;
+                let contents = Box::pin(resource.call(&self.cx, &self.uri)).await;
                 let result = BTreeMap::from([(
                     "contents",
                     contents.map_err(|failure| self.failed(failure))?,

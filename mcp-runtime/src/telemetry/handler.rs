@@ -1,6 +1,6 @@
 //! Measures each call of a tool, prompt or resource.
 
-use std::sync::Arc;
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use opentelemetry::KeyValue;
@@ -8,8 +8,6 @@ use opentelemetry::metrics::{BoundCounter, BoundHistogram, Histogram, Meter};
 use tracing::Span;
 
 use super::{DURATION_BUCKETS, ERROR_TYPE, Series, Telemetry, record_error};
-use crate::Context;
-use crate::handler::Kind;
 
 /// Many handlers answer well under the conventions' first bound.
 const SHORT_BUCKETS: [f64; 4] = [0.0001, 0.0005, 0.001, 0.005];
@@ -30,11 +28,6 @@ macro_rules! __handler_span {
 pub(crate) struct HandlerMeter {
     span_name: String,
     span: Option<fn() -> Span>,
-    /// `None` when calls are neither counted nor logged.
-    recorder: Option<Arc<Recorder>>,
-}
-
-struct Recorder {
     instruments: Option<Instruments>,
     /// The name in the log record. Only tools have one, and only while telemetry is on.
     logged_as: Option<String>,
@@ -45,7 +38,7 @@ struct Instruments {
     calls: BoundCounter<u64>,
     errors: BoundCounter<u64>,
     latency: Histogram<f64>,
-    successes: std::sync::OnceLock<BoundHistogram<f64>>,
+    successes: OnceLock<BoundHistogram<f64>>,
     failures: Series<&'static str, BoundHistogram<f64>>,
 }
 
@@ -53,24 +46,18 @@ impl Telemetry {
     /// `span` is the macro's; a handler built at run time has none.
     pub(crate) fn handler(
         &self,
-        kind: Kind,
+        kind: &str,
         name: &str,
         span: Option<fn() -> Span>,
+        is_logged: bool,
     ) -> HandlerMeter {
-        let instruments = self
-            .active_meter()
-            .map(|meter| Instruments::new(meter, kind.as_str(), name));
-        let logged_as = (kind == Kind::Tool && self.0.route.exports()).then(|| name.to_owned());
-        let recorded = instruments.is_some() || logged_as.is_some();
         HandlerMeter {
-            span_name: format!("{}.{name}", kind.as_str()),
+            span_name: format!("{kind}.{name}"),
             span,
-            recorder: recorded.then(|| {
-                Arc::new(Recorder {
-                    instruments,
-                    logged_as,
-                })
-            }),
+            instruments: self
+                .active_meter()
+                .map(|meter| Instruments::new(meter, kind, name)),
+            logged_as: (is_logged && self.0.route.exports()).then(|| name.to_owned()),
         }
     }
 }
@@ -98,7 +85,7 @@ impl Instruments {
                 .with_boundaries([&SHORT_BUCKETS[..], &DURATION_BUCKETS].concat())
                 .build(),
             name,
-            successes: std::sync::OnceLock::new(),
+            successes: OnceLock::new(),
             failures: Series::default(),
         }
     }
@@ -122,61 +109,37 @@ impl Instruments {
 }
 
 impl HandlerMeter {
-    pub(crate) fn start(&self, cx: &Context) -> Measurement {
-        let span = match self.span {
+    pub(crate) fn span(&self) -> Span {
+        match self.span {
             Some(span) => span(),
             None => tracing::info_span!(
                 "handler",
                 otel.name = self.span_name,
                 "error.type" = tracing::field::Empty
             ),
-        };
-        let timed = self
-            .recorder
-            .as_ref()
-            .map(|recorder| (Arc::clone(recorder), Instant::now()));
+        }
+    }
+
+    /// The measurement must end inside `span`. If `is_paused` says so then, nothing is recorded.
+    pub(crate) fn start<'a, P: FnOnce() -> bool>(
+        &'a self,
+        span: &'a Span,
+        is_paused: P,
+    ) -> Measurement<'a, P> {
+        let is_timed = self.instruments.is_some() || self.logged_as.is_some();
         Measurement {
+            meter: self,
             span,
-            timed,
-            unfinished: Some(cx.clone()),
+            started: is_timed.then(Instant::now),
+            is_paused: Some(is_paused),
         }
     }
-}
 
-/// One call. If it is dropped before it is finished, it records a cancellation.
-pub(crate) struct Measurement {
-    span: Span,
-    timed: Option<(Arc<Recorder>, Instant)>,
-    unfinished: Option<Context>,
-}
-
-impl Measurement {
-    pub(crate) fn span(&self) -> &Span {
-        &self.span
-    }
-
-    /// `message` is safe for telemetry.
-    pub(crate) fn finish(mut self, error_type: Option<&'static str>, message: Option<&str>) {
-        self.record(error_type, message);
-    }
-
-    fn record(&mut self, error_type: Option<&'static str>, message: Option<&str>) {
-        // A round that ends in a question to the user is neither an error nor a finished call.
-        if self.unfinished.take().is_none_or(|cx| cx.needs_input()) {
-            return;
-        }
-        if let Some(error_type) = error_type {
-            record_error(&self.span, error_type, message.unwrap_or(error_type));
-        }
-        let Some((recorder, started)) = &self.timed else {
-            return;
-        };
-        let duration = started.elapsed().as_secs_f64();
-        if let Some(instruments) = &recorder.instruments {
+    fn record(&self, duration: f64, error_type: Option<&'static str>) {
+        if let Some(instruments) = &self.instruments {
             instruments.record(duration, error_type);
         }
-        if let Some(tool) = recorder.logged_as.as_deref() {
-            let _span = self.span.enter();
+        if let Some(tool) = self.logged_as.as_deref() {
             tracing::info!(
                 "gen_ai.tool.name" = tool,
                 duration,
@@ -187,8 +150,38 @@ impl Measurement {
     }
 }
 
-impl Drop for Measurement {
+/// One call. If it is dropped before it is finished, it records a cancellation.
+pub(crate) struct Measurement<'a, P: FnOnce() -> bool> {
+    meter: &'a HandlerMeter,
+    span: &'a Span,
+    /// `None` when calls are neither counted nor logged.
+    started: Option<Instant>,
+    /// `None` once the call has ended.
+    is_paused: Option<P>,
+}
+
+impl<P: FnOnce() -> bool> Measurement<'_, P> {
+    /// `message` is safe for telemetry.
+    pub(crate) fn finish(mut self, error_type: Option<&'static str>, message: Option<&str>) {
+        self.end(error_type, message);
+    }
+
+    fn end(&mut self, error_type: Option<&'static str>, message: Option<&str>) {
+        if self.is_paused.take().is_none_or(|is_paused| is_paused()) {
+            return;
+        }
+        if let Some(error_type) = error_type {
+            record_error(self.span, error_type, message.unwrap_or(error_type));
+        }
+        if let Some(started) = self.started {
+            self.meter
+                .record(started.elapsed().as_secs_f64(), error_type);
+        }
+    }
+}
+
+impl<P: FnOnce() -> bool> Drop for Measurement<'_, P> {
     fn drop(&mut self) {
-        self.record(Some("cancelled"), None);
+        self.end(Some("cancelled"), None);
     }
 }

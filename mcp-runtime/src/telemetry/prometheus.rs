@@ -19,13 +19,12 @@ use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::TelemetryError;
-use crate::transport::http::ListenAddress;
+use crate::listen::{self, ListenAddress};
 
 const MAX_CONNECTIONS: usize = 64;
 /// A connection serves one scrape, so this bounds all that a slow client can hold.
 const SCRAPE_TIMEOUT: Duration = Duration::from_secs(30);
 const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// The endpoint. It stops listening when dropped.
@@ -65,10 +64,7 @@ impl Prometheus {
 async fn serve(listener: TcpListener, registry: Registry) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(slot) = Arc::clone(&slots).acquire_owned().await {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(ACCEPT_RETRY).await;
-            continue;
-        };
+        let stream = listen::accept(&listener).await;
         let registry = registry.clone();
         let service = service_fn(move |request| respond(request, registry.clone()));
         let connection = http1::Builder::new()

@@ -5,7 +5,6 @@
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::sync::Arc;
-use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -14,7 +13,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::protocol::{MAX_MESSAGE_BYTES, frame, too_large};
-use crate::server::{Core, Dispatched, Exchange, Link, Outgoing, Transport};
+use crate::server::{Core, Dispatched, Exchange, Link, Transport};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// Output that may wait for a slow client before the server stops reading from it.
@@ -186,14 +185,14 @@ impl Reader {
 
     fn receive(&mut self, message: &[u8]) {
         self.wait_for_vacancy();
-        match self.link.receive(message) {
+        match self.link.receive(message).started() {
             Dispatched::Accepted => {}
             Dispatched::Reply(reply) => self.push(&reply.body),
-            Dispatched::Running(exchange) => self.start(exchange),
+            Dispatched::Running(exchange) => self.forward(exchange),
         }
         if let Some(changes) = self.link.take_changes() {
             self.flush();
-            self.start(changes);
+            self.forward(changes);
         }
     }
 
@@ -209,17 +208,10 @@ impl Reader {
         }
     }
 
-    fn start(&mut self, mut exchange: Exchange) {
-        let first = match exchange.poll_next_unpin(&mut task::Context::from_waker(Waker::noop())) {
-            Poll::Ready(Some(Outgoing::Reply(reply))) => return self.push(&reply.body),
-            Poll::Ready(None) => return,
-            Poll::Ready(interim) => interim,
-            Poll::Pending => None,
-        };
+    fn forward(&self, mut exchange: Exchange) {
         let (outbox, tasks) = (self.outbox.clone(), self.core.tasks.clone());
         self.core.spawn(async move {
-            let mut messages = futures_util::stream::iter(first).chain(exchange);
-            while let Some(message) = messages.next().await {
+            while let Some(message) = exchange.next().await {
                 let mut line = message.into_body();
                 line.push(b'\n');
                 outbox.send(Chunk(line, tasks.token())).await;

@@ -1,6 +1,5 @@
 //! Streamable HTTP, and the HTTP+SSE transport of 2024-11-05.
 
-mod auth;
 mod body;
 mod connection;
 mod guard;
@@ -12,13 +11,10 @@ mod streamable;
 
 use std::time::Duration;
 
-pub use auth::Authenticator;
 pub use body::HttpBody;
 pub use service::HttpService;
 
-pub(crate) use auth::{SharedAuthenticator, Tokens};
 pub(crate) use guard::{is_loopback_host, parse_host, parse_origin};
-pub(crate) use listener::ListenAddress;
 
 /// How a server is reached over HTTP.
 ///

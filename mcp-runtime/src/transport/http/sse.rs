@@ -100,7 +100,7 @@ impl Endpoint {
             return body::json(Reply::error(None, &error, 503));
         };
         let mut link = session.link.lock();
-        let running = match link.receive(message) {
+        let running = match link.receive(message).started() {
             Dispatched::Accepted => None,
             Dispatched::Reply(reply) if reply.is_unaddressed => return body::json(reply),
             Dispatched::Reply(reply) => {
@@ -109,12 +109,10 @@ impl Endpoint {
             }
             Dispatched::Running(exchange) => Some(exchange),
         };
-        if let Some(mut exchange) = running {
-            // It must be under way before the next message, which may cancel it.
-            let first = futures_util::FutureExt::now_or_never(exchange.next()).flatten();
+        if let Some(exchange) = running {
             let stream = session.stream.clone();
             self.core.spawn(async move {
-                let mut messages = stream::iter(first).chain(exchange).map(Outgoing::into_body);
+                let mut messages = exchange.map(Outgoing::into_body);
                 let forward = async {
                     while let Some(message) = messages.next().await
                         && stream.send(message).await.is_ok()

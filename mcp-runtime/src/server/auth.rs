@@ -9,7 +9,7 @@ use http::request::Parts;
 use sha2::{Digest, Sha256};
 use subtle::{ConditionallySelectable, ConstantTimeEq};
 
-use crate::Caller;
+use super::Caller;
 
 /// Decides who sent an HTTP request. Handlers and hooks read the answer from
 /// [`Context::caller`](crate::Context::caller).
