@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use parking_lot::{MappedMutexGuard, MutexGuard};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -136,6 +137,10 @@ impl Context {
         answer.await.unwrap_or_default()
     }
 
+    pub(super) fn interview(&self) -> MappedMutexGuard<'_, Interview> {
+        MutexGuard::map(self.0.mailbox.lock(), |mailbox| &mut mailbox.interview)
+    }
+
     /// Whether the handler waits on a question, so that dropping it ends a round, not the request.
     pub(crate) fn needs_input(&self) -> bool {
         let mailbox = self.0.mailbox.lock();
@@ -153,7 +158,7 @@ impl Context {
     ) -> Option<T> {
         self.0.request.may_ask.then_some(())?;
         let known = {
-            let interview = &mut self.0.mailbox.lock().interview;
+            let mut interview = self.interview();
             let accepted = interview.accepted.get(key).cloned();
             accepted.or_else(|| interview.offered.remove(key))
         };

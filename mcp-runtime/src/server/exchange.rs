@@ -129,7 +129,7 @@ impl Exchange {
         let runs_on = self.work.is_some() && self.cx.0.request.era == Some(Era::Legacy);
         if runs_on && tokio::runtime::Handle::try_current().is_ok() {
             Arc::clone(&self.core).spawn(async move {
-                while !self.cx.0.mailbox.lock().interview.waiting && self.next().await.is_some() {}
+                while !self.cx.interview().waiting && self.next().await.is_some() {}
             });
         }
     }

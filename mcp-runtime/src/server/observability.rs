@@ -1,13 +1,20 @@
-//! How an application sets up its server's telemetry and ledger.
+//! Sets up a server's telemetry and ledger, and closes them.
 
 use std::error::Error;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::{BuildError, Server, ServerBuilder};
+use futures_util::future::join_all;
+use tokio::sync::oneshot;
+
+use super::{BuildError, Core, Server, ServerBuilder};
 use crate::State;
 use crate::handler::States;
 use crate::lanes::{Lanes, LedgerOptions};
 use crate::telemetry::{Meter, Telemetry, TelemetryOptions};
+
+/// How long a stopping server waits for its exporters and its ledger.
+const FLUSH_TIME: Duration = Duration::from_secs(5);
 
 type Failure = Box<dyn Error + Send + Sync>;
 
@@ -74,5 +81,36 @@ impl Server {
     /// The lane counters and the ledger, to record OAuth registrations or read the report.
     pub fn lanes(&self) -> Lanes {
         self.0.lanes.clone()
+    }
+}
+
+impl Core {
+    /// Closes the ledger and exports what is queued, side by side, for at most five seconds.
+    pub(crate) async fn flush(&self) {
+        let closers = self
+            .lanes
+            .closer()
+            .into_iter()
+            .chain(self.telemetry.closers());
+        // Plain threads: tokio would wait for a blocking task that overran.
+        let running = closers.filter_map(|close| {
+            let (done, finished) = oneshot::channel::<()>();
+            let work = move || {
+                close();
+                drop(done);
+            };
+            std::thread::Builder::new()
+                .spawn(work)
+                .ok()
+                .map(|_| finished)
+        });
+        let running: Vec<_> = running.collect();
+        if !running.is_empty()
+            && tokio::time::timeout(FLUSH_TIME, join_all(running))
+                .await
+                .is_err()
+        {
+            tracing::warn!("dropping the telemetry that was not exported within {FLUSH_TIME:?}");
+        }
     }
 }

@@ -73,11 +73,11 @@ impl Operation {
                 .core
                 .state_key()
                 .open(&self.binding(), state, SystemTime::now())?;
-            self.cx.0.mailbox.lock().interview.accepted = earlier;
+            self.cx.interview().accepted = earlier;
         }
         if params.input_responses.is_some() {
             let offered: Answers = parameter("inputResponses", params.input_responses)?;
-            self.cx.0.mailbox.lock().interview.offered = offered;
+            self.cx.interview().offered = offered;
         }
         Ok(())
     }
@@ -108,7 +108,7 @@ impl Operation {
                     return finished;
                 }
             }
-            let questions = std::mem::take(&mut self.cx.0.mailbox.lock().interview.open);
+            let questions = std::mem::take(&mut self.cx.interview().open);
             self.check_capabilities(&questions)?;
             match self.cx.era() {
                 Era::Modern => return self.input_required(questions),
@@ -201,7 +201,7 @@ impl Operation {
             .into_iter()
             .map(|(key, question)| (key, request(question)))
             .collect();
-        let answers = std::mem::take(&mut self.cx.0.mailbox.lock().interview.accepted);
+        let answers = std::mem::take(&mut self.cx.interview().accepted);
         let result = json!({
             "resultType": "input_required",
             "inputRequests": requests,
@@ -220,7 +220,7 @@ impl Operation {
     ) -> Result<(), RpcError> {
         let scope = self.cx.0.request.scope.as_ref();
         let scope = scope.ok_or_else(|| RpcError::invalid_request("a question needs a session"))?;
-        self.cx.0.mailbox.lock().interview.waiting = true;
+        self.cx.interview().waiting = true;
         for (key, Question { needs, params }) in questions {
             let mut awaited = self.core.sessions.await_response(scope.clone());
             self.cx
@@ -237,15 +237,9 @@ impl Operation {
                 let (method, reason) = (needs.method(), excerpt(&reason));
                 RpcError::invalid_request(format!("the client did not answer {method}: {reason}"))
             })?;
-            self.cx
-                .0
-                .mailbox
-                .lock()
-                .interview
-                .offered
-                .insert(key, answer);
+            self.cx.interview().offered.insert(key, answer);
         }
-        self.cx.0.mailbox.lock().interview.waiting = false;
+        self.cx.interview().waiting = false;
         Ok(())
     }
 }

@@ -1,11 +1,8 @@
 //! The one place where telemetry and the ledger see the dispatcher's work.
 
-use std::time::Duration;
-
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::BoxFuture;
 use serde_json::value::RawValue;
-use tokio::sync::oneshot;
 
 use super::dispatch::Incoming;
 use super::{Arrival, Core, Transport};
@@ -13,9 +10,6 @@ use crate::lanes::{self, Operation};
 use crate::protocol::{Era, Method, RpcError};
 use crate::telemetry::request::{Carried, Ending, Labels, Network, RequestFacts, RequestWatch};
 use crate::telemetry::{Remote, Scoped};
-
-/// How long a stopping server waits for its exporters and its ledger.
-const FLUSH_TIME: Duration = Duration::from_secs(5);
 
 /// How a request or notification ended.
 #[derive(Clone, Copy, Debug)]
@@ -186,36 +180,5 @@ fn describe(method: Method, error: &RpcError) -> &str {
             "the handler failed"
         }
         _ => &error.message,
-    }
-}
-
-impl Core {
-    /// Closes the ledger and exports what is queued, side by side, for at most five seconds.
-    pub(crate) async fn flush(&self) {
-        let closers = self
-            .lanes
-            .closer()
-            .into_iter()
-            .chain(self.telemetry.closers());
-        // Plain threads: tokio would wait for a blocking task that overran.
-        let running = closers.filter_map(|close| {
-            let (done, finished) = oneshot::channel::<()>();
-            let work = move || {
-                close();
-                drop(done);
-            };
-            std::thread::Builder::new()
-                .spawn(work)
-                .ok()
-                .map(|_| finished)
-        });
-        let running: Vec<_> = running.collect();
-        if !running.is_empty()
-            && tokio::time::timeout(FLUSH_TIME, join_all(running))
-                .await
-                .is_err()
-        {
-            tracing::warn!("dropping the telemetry that was not exported within {FLUSH_TIME:?}");
-        }
     }
 }

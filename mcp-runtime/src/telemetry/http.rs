@@ -13,8 +13,8 @@ use opentelemetry::{Context, KeyValue};
 use super::route::Route;
 use super::{ERROR_TYPE, OTHER, Remote, Series, Telemetry};
 
-const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
-const TRACESTATE: HeaderName = HeaderName::from_static("tracestate");
+static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
+static TRACESTATE: HeaderName = HeaderName::from_static("tracestate");
 const DURATION_BUCKETS: [f64; 14] = [
     0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 7.5, 10.0,
 ];
@@ -80,41 +80,15 @@ impl HttpMeter {
             route,
             version: request.version,
         };
-        let text = |name| request.headers.get(name)?.to_str().ok();
-        let remote = match self.telemetry.traces() {
-            true => Remote {
-                traceparent: text(TRACEPARENT),
-                tracestate: text(TRACESTATE),
-            },
-            false => Remote {
-                traceparent: None,
-                tracestate: None,
-            },
+        let traced = |name| self.telemetry.traces().then(|| text(request, name))?;
+        let remote = Remote {
+            traceparent: traced(&TRACEPARENT),
+            tracestate: traced(&TRACESTATE),
         };
         let started = Instant::now();
-        let cx =
-            self.telemetry.open(remote, || {
-                let mut attributes = self.attributes(labels);
-                // The query is left out: it holds an SSE stream's secret id.
-                attributes.push(KeyValue::new("url.path", request.uri.path().to_owned()));
-                attributes.extend(
-                    text(header::USER_AGENT)
-                        .map(|agent| KeyValue::new("user_agent.original", agent.to_owned())),
-                );
-                attributes.extend(peer.map(|peer| {
-                    KeyValue::new("client.address", peer.ip().to_canonical().to_string())
-                }));
-                let method = if labels.method == OTHER {
-                    "HTTP"
-                } else {
-                    labels.method
-                };
-                let name =
-                    route.map_or_else(|| method.to_owned(), |route| [method, " ", route].concat());
-                let mut span = SpanBuilder::from_name(name).with_kind(SpanKind::Server);
-                span.attributes = Some(attributes);
-                span
-            });
+        let cx = self
+            .telemetry
+            .open(remote, || self.span(request, labels, peer));
         HttpWatch {
             meter: Arc::clone(self),
             cx,
@@ -124,6 +98,30 @@ impl HttpMeter {
             received: 0,
             sent: 0,
         }
+    }
+
+    fn span(&self, request: &Parts, labels: Labels, peer: Option<SocketAddr>) -> SpanBuilder {
+        let mut attributes = self.attributes(labels);
+        // The query is left out: it holds an SSE stream's secret id.
+        attributes.push(KeyValue::new("url.path", request.uri.path().to_owned()));
+        if let Some(agent) = text(request, &header::USER_AGENT) {
+            attributes.push(KeyValue::new("user_agent.original", agent.to_owned()));
+        }
+        if let Some(peer) = peer {
+            let address = peer.ip().to_canonical().to_string();
+            attributes.push(KeyValue::new("client.address", address));
+        }
+        let method = match labels.method {
+            OTHER => "HTTP",
+            known => known,
+        };
+        let name = match labels.route {
+            Some(route) => [method, " ", route].concat(),
+            None => method.to_owned(),
+        };
+        let mut span = SpanBuilder::from_name(name).with_kind(SpanKind::Server);
+        span.attributes = Some(attributes);
+        span
     }
 
     fn attributes(&self, labels: Labels) -> Vec<KeyValue> {
@@ -167,6 +165,10 @@ impl Histograms {
             series: Series::default(),
         }
     }
+}
+
+fn text<'a>(request: &'a Parts, header: &HeaderName) -> Option<&'a str> {
+    request.headers.get(header)?.to_str().ok()
 }
 
 fn known(method: &Method) -> &'static str {

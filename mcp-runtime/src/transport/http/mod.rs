@@ -1,17 +1,18 @@
 //! Streamable HTTP, and the HTTP+SSE transport of 2024-11-05.
 
-mod body;
 mod connection;
 mod guard;
 mod listener;
 mod observe;
+mod request;
+mod response;
 mod service;
 mod sse;
 mod streamable;
 
 use std::time::Duration;
 
-pub use body::HttpBody;
+pub use response::HttpBody;
 pub use service::HttpService;
 
 pub(crate) use guard::{is_loopback_host, parse_host, parse_origin};

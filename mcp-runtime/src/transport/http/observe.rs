@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 use http::request::Parts;
 use http::{Method, StatusCode};
 
-use super::body::{self, Response};
+use super::request::query;
+use super::response::{self, Response};
 use super::service::{Endpoint, Route};
 use crate::lanes::LedgerError;
 use crate::protocol::{self, headers};
@@ -41,8 +42,7 @@ impl Endpoint {
     }
 
     pub(super) async fn lane_report(&self, request: &Parts) -> Response {
-        let mut query = request.uri.query().unwrap_or_default().split('&');
-        let window = query.find_map(|pair| pair.strip_prefix("windowDays="));
+        let window = query(request, "windowDays");
         let report = match window.map(str::parse).transpose() {
             Ok(window) => self.core.lanes.report(window).await,
             Err(_) => Err(LedgerError::Window),
@@ -58,6 +58,6 @@ impl Endpoint {
                 serde_json::json!({"error": error.to_string()}),
             ),
         };
-        body::whole(status, "application/json", json.to_string())
+        response::whole(status, "application/json", json.to_string())
     }
 }

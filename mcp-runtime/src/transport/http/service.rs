@@ -12,7 +12,8 @@ use http::{Method, Request, StatusCode};
 use http_body::Body;
 use tokio::time::Instant;
 
-use super::body::{self, Response};
+use super::request::read_body;
+use super::response::{self, Response};
 use super::{HttpOptions, sse};
 use crate::server::Core;
 use crate::telemetry::Scoped;
@@ -113,14 +114,14 @@ impl Endpoint {
     ) -> Response {
         match route {
             Route::Ready if self.core.draining.is_cancelled() => {
-                return body::whole(
+                return response::whole(
                     StatusCode::SERVICE_UNAVAILABLE,
                     "text/plain",
                     "shutting down\n",
                 );
             }
             Route::Health | Route::Ready => {
-                return body::whole(StatusCode::OK, "text/plain", "ok\n");
+                return response::whole(StatusCode::OK, "text/plain", "ok\n");
             }
             _ => {}
         }
@@ -129,7 +130,7 @@ impl Endpoint {
         let cx = watch.as_ref().and_then(HttpWatch::context).cloned();
         let answer = self.answer(route, &request, body, started, watch.as_mut());
         let response = Scoped::new(cx, answer).await;
-        body::watched(response, watch)
+        response::watched(response, watch)
     }
 
     async fn answer(
@@ -141,7 +142,7 @@ impl Endpoint {
         watch: Option<&mut HttpWatch>,
     ) -> Response {
         if let Err(problem) = self.options.check(request) {
-            return body::refusal(StatusCode::FORBIDDEN, problem);
+            return response::refusal(StatusCode::FORBIDDEN, problem);
         }
         let origin = request.headers.get(header::ORIGIN);
         let listed = origin.filter(|origin| {
@@ -189,7 +190,7 @@ impl Endpoint {
     ) -> Response {
         match (route, &request.method) {
             (Route::Mcp | Route::Message, &Method::POST) => {
-                let message = body::read(&request.headers, body, started, &self.core.room).await;
+                let message = read_body(&request.headers, body, started, &self.core.room).await;
                 if let (Some(watch), Ok(message)) = (watch, &message) {
                     watch.received = message.len() as u64;
                 }
@@ -198,7 +199,7 @@ impl Endpoint {
                         self.post(request, message, caller.as_ref()).await
                     }
                     Ok(message) => self.post_sse_message(request, &message, caller.as_ref()),
-                    Err(refusal) => body::json(refusal),
+                    Err(refusal) => response::json(refusal),
                 }
             }
             (Route::Mcp, _) => self.without_body(request, caller.as_ref()),
@@ -235,7 +236,7 @@ where
 }
 
 pub(super) fn not_allowed(allowed: &'static str) -> Response {
-    let mut response = body::refusal(
+    let mut response = response::refusal(
         StatusCode::METHOD_NOT_ALLOWED,
         format!("this path takes {allowed}"),
     );
@@ -246,7 +247,7 @@ pub(super) fn not_allowed(allowed: &'static str) -> Response {
 }
 
 fn not_found(endpoint: &str) -> Response {
-    body::whole(
+    response::whole(
         StatusCode::NOT_FOUND,
         "text/plain",
         format!("not found; MCP is served at {endpoint}\n"),
@@ -255,7 +256,7 @@ fn not_found(endpoint: &str) -> Response {
 
 fn unauthorized(challenge: &str) -> Response {
     let problem = "this server needs credentials, such as `Authorization: Bearer TOKEN`, and got none that it accepts";
-    let mut response = body::refusal(StatusCode::UNAUTHORIZED, problem);
+    let mut response = response::refusal(StatusCode::UNAUTHORIZED, problem);
     if let Ok(challenge) = HeaderValue::from_str(challenge) {
         response
             .headers_mut()
@@ -265,7 +266,7 @@ fn unauthorized(challenge: &str) -> Response {
 }
 
 fn preflight(request: &Parts) -> Response {
-    let mut response = body::empty(StatusCode::NO_CONTENT);
+    let mut response = response::empty(StatusCode::NO_CONTENT);
     let headers = response.headers_mut();
     headers.insert(
         header::ACCESS_CONTROL_ALLOW_METHODS,

@@ -10,7 +10,8 @@ use http::request::Parts;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::body::{self, Response};
+use super::request::query;
+use super::response::{self, Response};
 use super::service::Endpoint;
 use crate::server::{Dispatched, Link, Outgoing, Reply, Transport};
 use crate::{Caller, RpcError};
@@ -32,7 +33,7 @@ impl Endpoint {
     pub(super) fn open_sse_stream(self: &Arc<Self>, caller: Option<Caller>) -> Response {
         let slot = match self.core.streams.take() {
             Ok(slot) => slot,
-            Err(error) => return body::json(Reply::error(None, &error, 503)),
+            Err(error) => return response::json(Reply::error(None, &error, 503)),
         };
         let id: u128 = rand::random();
         let (sender, mut receiver) = mpsc::channel(MAX_BACKLOG);
@@ -59,14 +60,14 @@ impl Endpoint {
             drop(slot);
         });
 
-        let address = body::event(
+        let address = response::event(
             "endpoint",
             format!("/message?sessionId={id:032x}").as_bytes(),
         );
         let messages = stream::poll_fn(move |task| receiver.poll_recv(task));
-        let events =
-            stream::iter([address]).chain(messages.map(|message| body::event("message", &message)));
-        body::events(events, self.options.heartbeat)
+        let events = stream::iter([address])
+            .chain(messages.map(|message| response::event("message", &message)));
+        response::events(events, self.options.heartbeat)
     }
 
     pub(super) fn post_sse_message(
@@ -75,9 +76,8 @@ impl Endpoint {
         message: &[u8],
         caller: Option<&Caller>,
     ) -> Response {
-        let mut query = request.uri.query().unwrap_or_default().split('&');
-        let Some(id) = query.find_map(|pair| pair.strip_prefix("sessionId=")) else {
-            return body::refusal(
+        let Some(id) = query(request, "sessionId") else {
+            return response::refusal(
                 StatusCode::BAD_REQUEST,
                 "sessionId is missing; post to the address that /sse gave",
             );
@@ -86,7 +86,7 @@ impl Endpoint {
             .ok()
             .and_then(|id| self.sse_sessions.0.lock().get(&id).cloned());
         let Some(session) = session.filter(|session| session.caller.as_ref() == caller) else {
-            return body::refusal(
+            return response::refusal(
                 StatusCode::NOT_FOUND,
                 "no stream with that sessionId is open here; open /sse again",
             );
@@ -97,12 +97,12 @@ impl Endpoint {
                 RpcError::UNAVAILABLE,
                 "too many replies are waiting; read the stream",
             );
-            return body::json(Reply::error(None, &error, 503));
+            return response::json(Reply::error(None, &error, 503));
         };
         let mut link = session.link.lock();
         let running = match link.receive(message).started() {
             Dispatched::Accepted => None,
-            Dispatched::Reply(reply) if reply.is_unaddressed => return body::json(reply),
+            Dispatched::Reply(reply) if reply.is_unaddressed => return response::json(reply),
             Dispatched::Reply(reply) => {
                 room.send(reply.body);
                 link.take_changes()
@@ -124,6 +124,6 @@ impl Endpoint {
                 }
             });
         }
-        body::empty(StatusCode::ACCEPTED)
+        response::empty(StatusCode::ACCEPTED)
     }
 }

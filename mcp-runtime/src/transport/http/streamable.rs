@@ -10,7 +10,7 @@ use http::header::ACCEPT;
 use http::request::Parts;
 use http::{HeaderMap, Method, StatusCode};
 
-use super::body::{self, Response, SESSION_ID};
+use super::response::{self, Response, SESSION_ID};
 use super::service::{Endpoint, not_allowed};
 use crate::protocol::headers::{Headers, mismatch};
 use crate::server::{Arrival, Dispatched, Exchange, Outgoing, Reply, Transport};
@@ -27,14 +27,14 @@ impl Endpoint {
         // It shares the connection's read buffer, which can then be used again.
         drop(message);
         let mut exchange = match dispatched {
-            Dispatched::Accepted => return body::empty(StatusCode::ACCEPTED),
-            Dispatched::Reply(reply) => return body::json(reply),
+            Dispatched::Accepted => return response::empty(StatusCode::ACCEPTED),
+            Dispatched::Reply(reply) => return response::json(reply),
             Dispatched::Running(exchange) => Connected(Some(exchange)),
         };
         // The status goes out with the first message, since an error may yet decide it.
         loop {
             match exchange.next().await {
-                Some(Outgoing::Reply(reply)) => return body::json(reply),
+                Some(Outgoing::Reply(reply)) => return response::json(reply),
                 Some(Outgoing::Interim(_)) if !accepts_events(&request.headers) => {}
                 first => return self.stream(stream::iter(first).chain(exchange)),
             }
@@ -55,20 +55,20 @@ impl Endpoint {
             return not_allowed("GET, POST");
         }
         if !accepts_events(&request.headers) {
-            return body::refusal(
+            return response::refusal(
                 StatusCode::NOT_ACCEPTABLE,
                 "GET gives a stream; send Accept: text/event-stream",
             );
         }
         match self.core.legacy_stream(&arrival) {
             Ok(changes) => self.stream(changes),
-            Err(refusal) => body::json(Reply::error(None, &refusal.0, refusal.1)),
+            Err(refusal) => response::json(Reply::error(None, &refusal.0, refusal.1)),
         }
     }
 
     fn stream(&self, messages: impl Stream<Item = Outgoing> + Send + 'static) -> Response {
-        let events = messages.map(|message| body::event("message", &message.into_body()));
-        body::events(events, self.options.heartbeat)
+        let events = messages.map(|message| response::event("message", &message.into_body()));
+        response::events(events, self.options.heartbeat)
     }
 }
 
