@@ -202,8 +202,8 @@ impl CommandLine {
     ) -> anyhow::Result<ExitCode> {
         let flags = ServerFlags::from_arg_matches(&self.matches)?;
         crate::telemetry::install_subscriber(Some(flags.log_level.parse()?));
-        if let Some(report) = observe::lanes_report(&self.matches)? {
-            return call::print(&report);
+        if let Some(lanes) = self.matches.subcommand_matches("lanes") {
+            return call::print(&observe::run_lanes_command(lanes)?);
         }
 
         let (entrance, builder, launch) = self.prepare(flags.mode, builder)?;

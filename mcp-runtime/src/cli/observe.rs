@@ -1,7 +1,8 @@
-//! The flags for metrics and the lane ledger, and `lanes report`.
+//! The flags for metrics and the lane ledger, and the `lanes` commands.
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::{ArgMatches, Args, Command, FromArgMatches, value_parser};
 
 use crate::ServerBuilder;
@@ -86,32 +87,47 @@ struct ReportArguments {
     json: bool,
 }
 
+/// Record that an instance is gone, which ends its gap
+#[derive(Debug, Args)]
+struct EndGapArguments {
+    #[command(flatten)]
+    ledger: LedgerFlags,
+
+    /// The instance, as the report names it
+    #[arg(value_name = "HOST:PID")]
+    instance: String,
+}
+
 pub(super) fn lanes_command() -> Command {
-    let report = ReportArguments::augment_args(Command::new("report"))
-        .mut_arg("ledger", |ledger| ledger.required(true))
-        .mut_args(super::syntax::switch_with_value)
-        .args_override_self(true);
+    let commands = [
+        ReportArguments::augment_args(Command::new("report")),
+        EndGapArguments::augment_args(Command::new("end-gap")),
+    ];
+    let on_a_ledger = |command: Command| {
+        command
+            .mut_arg("ledger", |ledger| ledger.required(true))
+            .mut_args(super::syntax::switch_with_value)
+            .args_override_self(true)
+    };
     Command::new("lanes")
-        .about("Read the lane ledger")
-        .subcommand(report)
+        .about("Read or amend the lane ledger")
+        .subcommands(commands.map(on_a_ledger))
         .subcommand_required(true)
 }
 
-/// The text that `lanes report` prints; `None` for any other command line.
-pub(super) fn lanes_report(matches: &ArgMatches) -> anyhow::Result<Option<String>> {
-    let report = matches
-        .subcommand_matches("lanes")
-        .and_then(|lanes| lanes.subcommand_matches("report"));
-    let Some(arguments) = report.map(ReportArguments::from_arg_matches).transpose()? else {
-        return Ok(None);
-    };
-    let Some(ledger) = arguments.ledger.options() else {
-        return Ok(None);
-    };
+/// Runs a `lanes` command, and gives the text to print.
+pub(super) fn run_lanes_command(matches: &ArgMatches) -> anyhow::Result<String> {
+    let (name, matches) = matches.subcommand().context("no command is named")?;
+    let ledger = LedgerFlags::from_arg_matches(matches)?.options();
+    let ledger = ledger.context("-ledger is missing")?;
+    if name == "end-gap" {
+        let EndGapArguments { instance, .. } = EndGapArguments::from_arg_matches(matches)?;
+        ledger.end_gap(&instance)?;
+        return Ok(format!("the gap of {instance} has ended\n"));
+    }
     let report = ledger.report()?;
-    Ok(Some(if arguments.json {
-        serde_json::to_string_pretty(&report)? + "\n"
-    } else {
-        report.to_string()
-    }))
+    Ok(match ReportArguments::from_arg_matches(matches)?.json {
+        true => serde_json::to_string_pretty(&report)? + "\n",
+        false => report.to_string(),
+    })
 }

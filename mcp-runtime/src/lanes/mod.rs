@@ -3,6 +3,7 @@
 //! A server counts the operations that each protocol era, or lane, completes. With a ledger it
 //! keeps the counts, and the clients' names, for 90 days, and [`Report`] gives a verdict on them.
 
+mod instance;
 mod ledger;
 mod measure;
 mod metrics;
@@ -31,7 +32,7 @@ pub use report::{Attempts, Client, Gap, GapCause, Policy, Recommendation, Report
 /// The longest that a reply waits for the ledger.
 const DURABLE_WAIT: Duration = Duration::from_millis(250);
 
-/// Why there is no report.
+/// Why a ledger cannot do what was asked.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LedgerError {
@@ -41,6 +42,9 @@ pub enum LedgerError {
     /// The window is out of range.
     #[error("the window must be a whole number of days from 1 to 90")]
     Window,
+    /// The instance has no gap that still lasts.
+    #[error("{0:?} has no lasting gap; give HOST:PID as `lanes report` prints it")]
+    NoGap(String),
     /// The ledger cannot be opened or read.
     #[error("cannot use the ledger {0}")]
     Unavailable(String),

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::LedgerError;
-use super::measure::{RETENTION_DAYS, system_clock};
+use super::measure::{RETENTION_DAYS, Time, system_clock};
 use super::report::{self, Policy, Report};
-use super::store::Location;
+use super::store::{Location, Store};
 
 /// A ledger's location and policy.
 ///
@@ -51,16 +51,27 @@ impl LedgerOptions {
     /// should be writing is not.
     pub fn report(&self) -> Result<Report, LedgerError> {
         check_window(self.policy)?;
-        let read = || {
-            let mut store = self.location.open()?;
-            report::read(
-                &mut |statement| store.read(&statement),
-                self.policy,
-                system_clock()(),
-            )
-        };
+        self.with_store(|store, now| {
+            report::read(&mut |statement| store.read(&statement), self.policy, now)
+        })
+    }
+
+    /// Records that an instance, named as a [`Gap`](super::Gap) names it, no longer runs. Its gap
+    /// ends now. Blocks.
+    pub fn end_gap(&self, instance: &str) -> Result<(), LedgerError> {
+        match self.with_store(|store, now| report::end_gaps(store, now, |name| name == instance))? {
+            0 => Err(LedgerError::NoGap(instance.to_owned())),
+            _ => Ok(()),
+        }
+    }
+
+    fn with_store<T: Send>(
+        &self,
+        work: impl FnOnce(&mut dyn Store, Time) -> anyhow::Result<T> + Send,
+    ) -> Result<T, LedgerError> {
+        let work = || work(&mut *self.location.open()?, system_clock()());
         // A store may run a runtime of its own, which it cannot do inside the caller's.
-        std::thread::scope(|scope| scope.spawn(read).join())
+        std::thread::scope(|scope| scope.spawn(work).join())
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             .map_err(|error| self.failed(&error))
     }

@@ -38,7 +38,7 @@ impl ErrorType for LedgerError {
     fn error_type(&self) -> &'static str {
         match self {
             Self::Window => "invalid_arguments",
-            Self::NoLedger | Self::Unavailable(_) => "ledger_unavailable",
+            Self::NoLedger | Self::NoGap(_) | Self::Unavailable(_) => "ledger_unavailable",
         }
     }
 }

@@ -83,6 +83,13 @@ impl World {
         self.sql().query_row(sql, [], |row| row.get(0)).unwrap()
     }
 
+    fn leave_unclosed_run(&self, instance: &str) {
+        drop(self.open());
+        self.execute(&format!(
+            "UPDATE lane_runs SET id = 'x', instance = '{instance}', closed = 0"
+        ));
+    }
+
     /// Modern operations on each of the next days, which is enough for the default policy.
     fn busy_week(&self, ledger: &Ledger) {
         for _ in 0..7 {
@@ -280,24 +287,37 @@ fn failed_writes_are_a_gap_and_their_counts_arrive_once() {
 }
 
 #[test]
-fn a_run_that_was_not_closed_is_a_gap_until_a_window_after_the_next_start() {
+fn a_silent_instance_elsewhere_is_a_gap_until_it_is_said_to_be_gone() {
     let world = World::new();
+    world.set("2130-01-01T12:00:00Z");
+    world.leave_unclosed_run("lost:1");
+    // It may still be serving, unable to write, however long ago and whoever else starts.
+    world.pass_days(100);
     let survivor = world.open();
-    world.pass_days(1);
-    let now = world.now.load(Ordering::SeqCst);
-    world.execute(&format!(
-        "INSERT INTO lane_runs VALUES ('x', 'lost:1', {now}, {now}, 1, 0, 0)"
-    ));
     world.busy_week(&survivor);
-    world.busy_week(&survivor);
-    // It may still be serving, unable to write.
     assert_eq!(verdict(&survivor), Recommendation::CollectMoreData);
     assert_eq!(report(&survivor).gaps[0].instance, "lost:1");
 
-    drop(world.open());
-    assert_eq!(verdict(&survivor), Recommendation::CollectMoreData);
-    world.busy_week(&survivor);
+    // The command reads the real clock, which is before the window.
+    let options = LedgerOptions::new(world.path());
+    options.end_gap("lost:1").unwrap();
+    assert!(options.end_gap("lost:1").is_err());
     assert_eq!(verdict(&survivor), Recommendation::SafeToRemove);
+}
+
+#[test]
+fn a_restart_on_the_same_host_ends_the_gap_of_a_dead_process_only() {
+    let world = World::new();
+    world.leave_unclosed_run(&super::instance::name());
+    world.pass_days(2);
+    let restarted = world.open();
+    let gaps = report(&restarted).gaps;
+    assert!(gaps[0].to.as_ref().unwrap().starts_with("2030-01-03"));
+    world.busy_week(&restarted);
+    assert_eq!(verdict(&restarted), Recommendation::SafeToRemove);
+
+    let (host, _) = gaps[0].instance.rsplit_once(':').unwrap();
+    assert!(!super::instance::is_gone(&format!("{host}:1")) || std::process::id() == 1);
 }
 
 #[test]

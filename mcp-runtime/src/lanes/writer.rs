@@ -12,6 +12,7 @@ use super::measure::{Clock, Day, Measure, RETENTION_DAYS, Time};
 use super::store::sql::{self, Run};
 use super::store::{Location, Row, Statement, Store, Write};
 use super::tally::{Counts, Tally};
+use super::{instance, report};
 use crate::protocol::Era;
 
 /// The pause between writes. With the write itself, a count waits under a second.
@@ -48,10 +49,9 @@ impl Writer {
         failures: Counter<u64>,
     ) -> Result<Self> {
         let now = clock();
-        let host = gethostname::gethostname().to_string_lossy().into_owned();
         let run = Run {
             id: format!("{:032x}", rand::random::<u128>()),
-            instance: format!("{host}:{}", std::process::id()),
+            instance: instance::name(),
             started_at: now,
             written_at: now,
             writes: 0,
@@ -69,6 +69,7 @@ impl Writer {
             failing_since: None,
             pruned: None,
         };
+        writer.with_store(|store| report::end_gaps(store, now, instance::is_gone))?;
         writer.try_write()?;
         Ok(writer)
     }

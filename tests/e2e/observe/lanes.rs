@@ -233,7 +233,19 @@ async fn a_kill_keeps_the_first_legacy_operation_and_leaves_a_gap() {
     server.process.signal(Signal::KILL);
     server.process.wait().await;
     let expected = json!({"legacyOperations": 1, "gapCount": 2, "recommendation": "keep_both"});
-    assert_members(&report(&ledger.path, &LENIENT).await, &expected);
+    let before = report(&ledger.path, &LENIENT).await;
+    assert_members(&before, &expected);
+
+    // The restart ended the first gap. Nothing has started since the second.
+    let (ended, lasting) = (&before["gaps"][0], &before["gaps"][1]);
+    assert!(ended["to"].is_string() && lasting["to"].is_null());
+    for code in [0, 1] {
+        let mut end_gap = command("fixture");
+        end_gap.args(["lanes", "end-gap", "-ledger", &ledger.path]);
+        let finished = run(end_gap.args(lasting["instance"].as_str())).await;
+        assert_eq!(finished.code, Some(code), "{finished:?}");
+    }
+    assert!(report(&ledger.path, &LENIENT).await["gaps"][1]["to"].is_string());
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::lanes::measure::{Day, Time};
-use crate::lanes::store::{Query, Row, sql};
+use crate::lanes::store::{Query, Row, Store, Write, sql};
 
 /// Several times the pause between an instance's writes.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -39,7 +39,7 @@ pub enum GapCause {
     /// Writes failed, and later worked again.
     FailedWrites,
     /// The instance stopped writing without closing its run. It may be dead or still serving, so
-    /// the gap lasts until it writes again or another instance starts.
+    /// the gap lasts until it writes again or is known to be gone.
     NotClosed,
 }
 
@@ -47,8 +47,8 @@ pub enum GapCause {
 pub(super) fn read(query: Query<'_>, start: Day, now: Time) -> Result<Vec<Gap>> {
     let mut gaps = Vec::new();
     for run in silent_runs(query, now)? {
-        if run.replaced_at.is_none_or(|end| end.day() >= start) {
-            let (from, to) = (run.written_at.text(), run.replaced_at.map(Time::text));
+        if run.gone_at.is_none_or(|end| end.day() >= start) {
+            let (from, to) = (run.written_at.text(), run.gone_at.map(Time::text));
             gaps.push(Gap {
                 instance: run.instance,
                 cause: GapCause::NotClosed,
@@ -74,12 +74,29 @@ pub(super) fn read(query: Query<'_>, start: Day, now: Time) -> Result<Vec<Gap>> 
     Ok(gaps)
 }
 
+/// Ends the lasting gaps of the instances that are gone, and counts them.
+pub(in crate::lanes) fn end_gaps(
+    store: &mut dyn Store,
+    now: Time,
+    is_gone: impl Fn(&str) -> bool,
+) -> Result<usize> {
+    let runs = Unclosed::all(&mut |statement| store.read(&statement))?;
+    let gone = runs
+        .iter()
+        .filter(|run| run.gone_at.is_none() && is_gone(&run.instance));
+    let statements: Vec<_> = gone.map(|run| sql::note_gone(&run.id, now)).collect();
+    if !statements.is_empty() {
+        store.write(&statements, Write::Evidence)?;
+    }
+    Ok(statements.len())
+}
+
 struct Unclosed {
     id: String,
     instance: String,
     written_at: Time,
     writes: i64,
-    replaced_at: Option<Time>,
+    gone_at: Option<Time>,
 }
 
 impl Unclosed {
@@ -90,7 +107,7 @@ impl Unclosed {
                 instance: row.text(1)?.to_owned(),
                 written_at: Time(row.integer(2)?),
                 writes: row.integer(3)?,
-                replaced_at: row.optional_integer(4)?.map(Time),
+                gone_at: row.optional_integer(4)?.map(Time),
             })
         };
         query(sql::unclosed_runs())?.iter().map(parse).collect()

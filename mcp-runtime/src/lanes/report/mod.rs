@@ -14,6 +14,7 @@ use super::measure::{Attempt, Day, Measure, OTHER_CLIENTS, Registration, Time};
 use super::store::{self, Query, sql};
 use crate::protocol::Era;
 
+pub(super) use gaps::end_gaps;
 pub use gaps::{Gap, GapCause};
 
 /// Clients named in one list of a report; the less busy ones are summed as `(other)`.

@@ -141,7 +141,7 @@ impl Display for Gap {
             Some(to) => write!(f, "{from} to {to}: {instance} {cause}"),
             None => write!(
                 f,
-                "{from} to now: {instance} {cause} or cannot write; the gap ends when an instance starts"
+                "{from} to now: {instance} {cause} or cannot write; if it is gone, run `lanes end-gap` for it"
             ),
         }
     }

@@ -13,18 +13,17 @@ pub(in crate::lanes) const FIRST_DAY: &str = "first_day";
 pub(in crate::lanes) const LAST_LEGACY_DAY: &str = "last_legacy_day";
 
 /// Days count from the Unix epoch in UTC, and times are milliseconds since it.
-const TABLES: [&str; 5] = [
+const TABLES: [&str; 4] = [
     // What outlives retention.
     "CREATE TABLE IF NOT EXISTS lane_facts (name TEXT PRIMARY KEY, value BIGINT NOT NULL)",
     "CREATE TABLE IF NOT EXISTS lane_counts (
         day BIGINT NOT NULL, measure TEXT NOT NULL, subject TEXT NOT NULL, total BIGINT NOT NULL,
         PRIMARY KEY (day, measure, subject))",
-    // One row for each time that a server ran.
+    // One row for each time that a server ran. `gone_at` is when one not closed was found dead.
     "CREATE TABLE IF NOT EXISTS lane_runs (
         id TEXT PRIMARY KEY, instance TEXT NOT NULL, started_at BIGINT NOT NULL,
         written_at BIGINT NOT NULL, writes BIGINT NOT NULL, closed BIGINT NOT NULL,
-        registration_modes BIGINT NOT NULL)",
-    "CREATE INDEX IF NOT EXISTS lane_runs_by_start ON lane_runs (started_at)",
+        registration_modes BIGINT NOT NULL, gone_at BIGINT)",
     "CREATE TABLE IF NOT EXISTS lane_outages (
         instance TEXT NOT NULL, started_at BIGINT NOT NULL, ended_at BIGINT NOT NULL)",
 ];
@@ -84,9 +83,18 @@ pub(in crate::lanes) fn save_run(run: &Run) -> Statement {
     statement!(
         "INSERT INTO lane_runs (id, instance, started_at, written_at, writes, closed, registration_modes)
          VALUES ($1, $2, $3, $4, $5, $6, $7)
-         ON CONFLICT (id) DO UPDATE SET written_at = $4, writes = $5, closed = $6, registration_modes = $7",
+         ON CONFLICT (id) DO UPDATE
+         SET written_at = $4, writes = $5, closed = $6, registration_modes = $7, gone_at = NULL",
         run.id.as_str(), run.instance.as_str(), run.started_at.0, run.written_at.0, run.writes,
         i64::from(run.closed), run.registration_modes,
+    )
+}
+
+pub(in crate::lanes) fn note_gone(run_id: &str, now: Time) -> Statement {
+    statement!(
+        "UPDATE lane_runs SET gone_at = $1 WHERE id = $2",
+        now.0,
+        run_id
     )
 }
 
@@ -102,7 +110,10 @@ pub(in crate::lanes) fn save_outage(instance: &str, from: Time, to: Time) -> Sta
 pub(in crate::lanes) fn forget_before(day: Day) -> [Statement; 3] {
     [
         statement!("DELETE FROM lane_counts WHERE day < $1", day.0),
-        statement!("DELETE FROM lane_runs WHERE written_at < $1", day.start().0),
+        statement!(
+            "DELETE FROM lane_runs WHERE (closed = 1 AND written_at < $1) OR gone_at < $1",
+            day.start().0
+        ),
         statement!(
             "DELETE FROM lane_outages WHERE ended_at < $1",
             day.start().0
@@ -152,14 +163,9 @@ pub(in crate::lanes) fn coverage(from: Day) -> Statement {
     )
 }
 
-/// Rows of id, instance, last write, number of writes, and the next start of another run or null.
+/// Rows of id, instance, last write, number of writes, and when it was found dead or null.
 pub(in crate::lanes) fn unclosed_runs() -> Statement {
-    statement!(
-        "SELECT id, instance, written_at, writes,
-            (SELECT MIN(later.started_at) FROM lane_runs later
-             WHERE later.started_at >= run.written_at AND later.id <> run.id)
-         FROM lane_runs run WHERE closed = 0"
-    )
+    statement!("SELECT id, instance, written_at, writes, gone_at FROM lane_runs WHERE closed = 0")
 }
 
 /// Rows of instance, start and end.
