@@ -223,11 +223,11 @@ fn reader(argument: &Argument, signature: &Ident) -> TokenStream {
     if let Some(setting) = options.get("default") {
         let span = setting.key.span();
         let default = match (&setting.value, setting.text()) {
-            (_, Some(text)) => quote_spanned!(text.span()=> ::core::convert::From::from(#text)),
-            (Some(value), _) => quote!(#value),
-            (None, _) => quote_spanned!(span=> ::core::default::Default::default()),
+            (_, Some(text)) => quote_spanned!(text.span()=> || ::core::convert::From::from(#text)),
+            (Some(value), _) => quote_spanned!(span=> || #value),
+            (None, _) => quote_spanned!(span=> ::core::default::Default::default),
         };
-        rules.extend(quote_spanned!(span=> .or_else(|| #default)));
+        rules.extend(quote_spanned!(span=> .or_else(#default)));
     }
     if let Some(Setting { key, value }) = options.get("complete") {
         rules.extend(quote!(.#key(#value)));

@@ -37,7 +37,11 @@ fn run(effort: Effort) {
             File::new("templates/_helpers.tpl", HELPERS),
             File::new("templates/a.yaml", template),
         ]);
-        if let Err(error) = render(&Arc::new(chart.unwrap()), &Default::default(), &options) {
+        if let Err(error) = render(
+            &Arc::new(chart.expect("the chart loads")),
+            &Default::default(),
+            &options,
+        ) {
             assert_eq!(
                 error.label(),
                 "render_limit",
