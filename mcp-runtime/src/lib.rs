@@ -1,4 +1,21 @@
 //! Serves instrumented MCP tools to legacy and modern clients.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/calculator.rs")]
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Write a tool, a prompt or a resource | [`mcp_tool`], [`mcp_prompt`], [`mcp_resource`] |
+//! | Make one at run time | [`Tool`], [`Prompt`], [`Resource`] |
+//! | Share state, and label errors | [`State`](trait@State), [`ErrorType`](trait@ErrorType) |
+//! | Report progress, or ask the user | [`Context`] |
+//! | Configure a server, and add flags | [`server!`], [`ServerBuilder`], [`CommandLine`] |
+//! | Test one | [`TestClient`] |
+//! | Watch one | [`telemetry`], [`lanes`] |
+//!
+//! The features `http`, `otlp`, `prometheus`, `ledger-sqlite` and `ledger-postgres` are on by
+//! default. Without them, a server speaks stdio only.
 
 mod cli;
 mod handler;

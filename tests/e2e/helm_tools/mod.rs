@@ -28,6 +28,7 @@ mod oci_repository;
 mod opt_in;
 mod paging;
 mod public_samples;
+mod references;
 mod shared_server;
 mod telemetry;
 mod tls;

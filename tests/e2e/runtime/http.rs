@@ -289,9 +289,14 @@ async fn post_padded(server: &HttpServer, label: &str, unsent: usize) -> TcpStre
     );
     let message = hold(Modern, 1, label).to_string();
     let padding = " ".repeat(size - message.len() - unsent);
-    let mut socket = TcpStream::connect(server.address).await.expect("it listens");
+    let mut socket = TcpStream::connect(server.address)
+        .await
+        .expect("it listens");
     let request = [head, message, padding].concat();
-    socket.write_all(request.as_bytes()).await.expect("it reads");
+    socket
+        .write_all(request.as_bytes())
+        .await
+        .expect("it reads");
     socket
 }
 
