@@ -34,6 +34,7 @@ impl Lanes {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl ErrorType for LedgerError {
     fn error_type(&self) -> &'static str {
         match self {

@@ -100,6 +100,7 @@ pub enum BuildError {
     Start(Box<dyn std::error::Error + Send + Sync>),
 }
 
+#[diagnostic::do_not_recommend]
 impl ErrorType for BuildError {
     fn error_type(&self) -> &'static str {
         "build_error"
