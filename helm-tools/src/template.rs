@@ -38,6 +38,10 @@ pub(crate) struct Template {
     #[arg(long, value_name = "VERSION")]
     version: Option<String>,
 
+    /// Without --version, take the latest version even if it is a pre-release
+    #[arg(long)]
+    devel: bool,
+
     /// YAML files of values, later ones winning; - is standard input
     #[arg(short = 'f', long, value_name = "FILE", value_delimiter = ',')]
     values: Vec<String>,
@@ -53,6 +57,14 @@ pub(crate) struct Template {
     /// Set values given as JSON: 'a={"b":1}'
     #[arg(long, value_name = "KEY=JSON")]
     set_json: Vec<String>,
+
+    /// Set values to the contents of files: script=run.sh
+    #[arg(long, value_name = "KEY=FILE")]
+    set_file: Vec<String>,
+
+    /// Set one value to a string, commas and backslashes included
+    #[arg(long, value_name = "KEY=TEXT")]
+    set_literal: Vec<String>,
 
     /// Namespace of the release
     #[arg(short, long, env = "HELM_NAMESPACE", default_value = "default")]
@@ -149,7 +161,10 @@ impl Template {
     }
 
     fn load(&self, chart: &str, settings: &Settings) -> Result<Arc<Chart>> {
-        let version = self.version.as_deref().unwrap_or_default();
+        let version = match self.version.as_deref().unwrap_or_default() {
+            "" if self.devel => ">0.0.0-0",
+            version => version,
+        };
         match &self.repo {
             Some(repository) => fetch_blocking(settings, repository, chart, version),
             None if chart.starts_with("oci://") => fetch_blocking(settings, chart, "", version),
@@ -165,10 +180,10 @@ impl Template {
         }
     }
 
-    /// Merges the files, then `--set-json`, `--set` and `--set-string`, which is Helm's order.
+    /// Merges the files and flags in Helm's order.
     fn user_values(&self) -> Result<UserValues> {
         let mut values = UserValues::default();
-        for path in &self.values {
+        for path in self.values.iter().filter(|path| !path.is_empty()) {
             let text = read(path).with_context(|| format!("cannot read the values file {path}"))?;
             values
                 .add_file(&text)
@@ -182,6 +197,12 @@ impl Template {
         }
         for text in &self.set_string {
             values.set_string(text)?;
+        }
+        for text in &self.set_file {
+            values.set_file(text, read)?;
+        }
+        for text in &self.set_literal {
+            values.set_literal(text)?;
         }
         Ok(values)
     }

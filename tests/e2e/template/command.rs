@@ -49,6 +49,12 @@ async fn finds_the_chart_in_an_archive_a_repository_or_a_registry() {
         "1.0.0",
     );
 
+    assert_rendered(
+        &template(&["web", "app", "--repo", &repository, "--devel"]).await,
+        "web",
+        "2.0.0-rc.1",
+    );
+
     for version in &versions {
         upstream.push("charts/app", version);
     }

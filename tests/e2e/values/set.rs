@@ -21,6 +21,9 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ("--set", "a[x]=1"), ("--set", "a[-1]=1"), ("--set", "a[65537]=1"), ("--set", "a[0]b=1"), ("--set", "a[0"),
     ("--set", "text.a=1"), ("--set", "text[0]=1"), ("--set", "map[0]=1"), ("--set", "list.a=1"),
     ("--set", "nothing.a=1"), ("--set", "list[0][0]=1"),
+    ("--set", "a[0].b="), ("--set", "a[0].b=1,a[0].c="), ("--set", "a[0].b=,c=1"), ("--set", "a[0].b[0]="), ("--set", "a[1][0].b="),
+    ("--set", "list[0].a="), ("--set", "list[1].a.b="), ("--set", "list[9].a="), ("--set", "a[0]"), ("--set", "a.b[0]."), ("--set", "list[3]"),
+    ("--set-literal", r"a,b\.c[1].d={x,y}\,e=null"), ("--set-literal", "a[0].b="), ("--set-literal", "a"), ("--set-literal", "text.a=1"),
     ("--set-string", "a=1,b=true,c=null,d={1,2},e[0]=3"),
     ("--set-json", r#"a=1,b={"c":[1,null]} , d="x,y",e=,f[1]=true,g= "#),
     ("--set-json", r#" {"map":{"n":2},"list":null}"#),
@@ -36,6 +39,7 @@ fn ours(flag: &str, argument: &str) -> Result<Data, ValuesError> {
     match flag {
         "--set" => values.set(argument)?,
         "--set-string" => values.set_string(argument)?,
+        "--set-literal" => values.set_literal(argument)?,
         "--set-json" => values.set_json(argument)?,
         _ => values.add_file(argument.as_bytes())?,
     }

@@ -1,6 +1,7 @@
 //! The language of `--set`: `a.b[0]=1,c={x,y}`.
 
 use std::fmt::Display;
+use std::io;
 
 use go_template::{Data, Table};
 
@@ -12,12 +13,16 @@ pub(super) const MAX_NESTING: usize = 30;
 const MAX_INDEX: usize = 65_536;
 
 /// How the text after `=` is read.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Syntax {
     /// Booleans, null and integers are recognised.
     Typed,
     Strings,
     Json,
+    /// Each value names a file, which this reads.
+    Files(fn(&str) -> io::Result<Vec<u8>>),
+    /// The rest of the line is one string, and nothing is escaped.
+    Literal,
 }
 
 impl Syntax {
@@ -26,6 +31,8 @@ impl Syntax {
             Self::Typed => "--set",
             Self::Strings => "--set-string",
             Self::Json => "--set-json",
+            Self::Files(_) => "--set-file",
+            Self::Literal => "--set-literal",
         };
         ValuesError::Set {
             flag,
@@ -49,23 +56,37 @@ struct Line<'a> {
 
 impl Line<'_> {
     fn assign_all(&mut self, root: &mut Data) -> Result<(), String> {
-        while let Some(path) = self.name()? {
-            let value = self.value()?;
-            // Helm passes over an assignment to no name.
-            if path.0.first() != Some(&Step::Key("".into())) {
-                *place(root, &path)? = value;
+        while !self.rest.is_empty() {
+            let (path, has_value) = self.name()?;
+            let names_item = matches!(path.0.last(), Some(Step::Index(_)));
+            // Helm adds no item to a list if the line ends early: `a[0]`, and even `a[0].b=`.
+            let ends_early = self.rest.is_empty()
+                && !names_item
+                && !matches!(self.syntax, Syntax::Json | Syntax::Literal);
+            let value = has_value.then(|| self.value()).transpose()?;
+            if path.0.first() == Some(&Step::Key("".into())) || !(has_value || names_item) {
+                continue;
+            }
+            if let (Some(slot), Some(value)) =
+                (place(root, &path, has_value && !ends_early)?, value)
+            {
+                *slot = value;
             }
         }
         Ok(())
     }
 
-    /// Reads up to and including `=`. A name that the line cuts off after `.` or `[` is dropped.
-    fn name(&mut self) -> Result<Option<ValuePath>, String> {
+    /// Reads a name, and says whether `=` followed it before the line ended.
+    fn name(&mut self) -> Result<(ValuePath, bool), String> {
+        let stops = match self.syntax {
+            Syntax::Literal => "=[.",
+            _ => "=[.,",
+        };
         let mut path = ValuePath::default();
         for _ in 0..=MAX_NESTING {
-            let (key, mut stop) = self.until("=[,.");
+            let (key, mut stop) = self.until(stops);
             match stop {
-                None if key.is_empty() => return Ok(None),
+                None if key.is_empty() => return Ok((path, false)),
                 None => return Err(format!("key {key:?} has no value")),
                 Some(',') => return Err(format!("key {key:?} has no value (cannot end with ,)")),
                 _ if key.is_empty() && !path.0.is_empty() => {
@@ -75,7 +96,7 @@ impl Line<'_> {
             }
             while stop == Some('[') && path.0.len() < crate::yaml::MAX_DEPTH {
                 let (index, Some(_)) = self.until("]") else {
-                    return Ok(None);
+                    return Ok((path, false));
                 };
                 path.0.push(Step::Index(parse_index(&index)?));
                 let extra;
@@ -85,10 +106,9 @@ impl Line<'_> {
                 }
             }
             match stop {
-                Some('=') => return Ok(Some(path)),
                 Some('.') => {}
-                Some(_) => break,
-                None => return Ok(None),
+                Some('[') => break,
+                stop => return Ok((path, stop.is_some())),
             }
         }
         Err(format!(
@@ -98,18 +118,22 @@ impl Line<'_> {
 
     /// Reads a value, and the comma after it.
     fn value(&mut self) -> Result<Data, String> {
-        if self.syntax == Syntax::Json {
-            return self.json();
+        match self.syntax {
+            Syntax::Json => return self.json(),
+            Syntax::Literal => return Ok(std::mem::take(&mut self.rest).into()),
+            _ if self.rest.is_empty() => return Ok("".into()),
+            _ => {}
         }
         if !self.skip('{') {
             let (text, _) = self.until(",");
-            return Ok(self.scalar(text));
+            return self.scalar(text);
         }
         let mut items = Vec::new();
         loop {
             let (text, stop) = self.until(",}");
-            items.push(self.scalar(text));
-            if stop.ok_or("list must terminate with '}'")? == '}' {
+            let stop = stop.ok_or("list must terminate with '}'")?;
+            items.push(self.scalar(text)?);
+            if stop == '}' {
                 self.skip(',');
                 return Ok(items.into());
             }
@@ -132,14 +156,13 @@ impl Line<'_> {
         Ok(value.as_ref().map_or(Data::Null, json_data))
     }
 
-    fn scalar(&self, text: String) -> Data {
-        let is = |word: &str| text.eq_ignore_ascii_case(word);
-        match text.parse::<i64>() {
-            _ if self.syntax == Syntax::Strings => text.into(),
-            Ok(int) if text == "0" || !text.starts_with('0') => int.into(),
-            _ if is("true") || is("false") => is("true").into(),
-            _ if is("null") => Data::Null,
-            _ => text.into(),
+    fn scalar(&self, text: String) -> Result<Data, String> {
+        match self.syntax {
+            Syntax::Typed => Ok(typed(text)),
+            Syntax::Files(read) => read(&text)
+                .map(|content| Data::String(content.into()))
+                .map_err(|error| format!("cannot read {text:?}: {error}")),
+            _ => Ok(text.into()),
         }
     }
 
@@ -156,7 +179,7 @@ impl Line<'_> {
         let mut text = String::new();
         let stop = loop {
             match chars.next() {
-                Some('\\') => text.extend(chars.next()),
+                Some('\\') if !matches!(self.syntax, Syntax::Literal) => text.extend(chars.next()),
                 Some(c) if !stops.contains(c) => text.push(c),
                 stop => break stop,
             }
@@ -166,18 +189,35 @@ impl Line<'_> {
     }
 }
 
+fn typed(text: String) -> Data {
+    let is = |word: &str| text.eq_ignore_ascii_case(word);
+    match text.parse::<i64>() {
+        Ok(int) if text == "0" || !text.starts_with('0') => int.into(),
+        _ if is("true") || is("false") => is("true").into(),
+        _ if is("null") => Data::Null,
+        _ => text.into(),
+    }
+}
+
 fn parse_index(text: &str) -> Result<usize, String> {
     let index = text.parse().ok().filter(|index| *index <= MAX_INDEX);
     index.ok_or_else(|| format!("index {text:?} is not a number from 0 to {MAX_INDEX}"))
 }
 
-/// The slot at `path`, with the maps and lists that lead to it made as needed.
-fn place<'a>(root: &'a mut Data, path: &ValuePath) -> Result<&'a mut Data, String> {
+/// The slot at `path`, with the maps and lists that lead to it made as needed. There is none
+/// past the end of a list, unless lists `may_grow`.
+fn place<'a>(
+    root: &'a mut Data,
+    path: &ValuePath,
+    may_grow: bool,
+) -> Result<Option<&'a mut Data>, String> {
     let mut slot = root;
     for (position, step) in path.0.iter().enumerate() {
-        let empty = || match path.0.get(position + 1) {
+        let next = path.0.get(position + 1);
+        let empty = || match next {
             Some(Step::Index(_)) => Data::from(Vec::new()),
-            _ => Data::from(Table::new()),
+            Some(Step::Key(_)) => Data::from(Table::new()),
+            None => Data::Null,
         };
         let conflict = |kind| {
             let name = ValuePath(path.0[..position].to_vec());
@@ -190,10 +230,13 @@ fn place<'a>(root: &'a mut Data, path: &ValuePath) -> Result<&'a mut Data, Strin
             }
             Step::Index(index) => {
                 let items = slot.as_list_mut().ok_or_else(|| conflict("list"))?;
+                if *index >= items.len() && !may_grow {
+                    return Ok(None);
+                }
                 items.resize(items.len().max(index + 1), Data::Null);
                 let item = &mut items[*index];
                 // In a list, a map replaces whatever is there; a list replaces only a gap.
-                let wants_map = matches!(path.0.get(position + 1), Some(Step::Key(_)));
+                let wants_map = matches!(next, Some(Step::Key(_)));
                 if *item == Data::Null || wants_map && item.as_map().is_none() {
                     *item = empty();
                 }
@@ -201,5 +244,5 @@ fn place<'a>(root: &'a mut Data, path: &ValuePath) -> Result<&'a mut Data, Strin
             }
         };
     }
-    Ok(slot)
+    Ok(Some(slot))
 }

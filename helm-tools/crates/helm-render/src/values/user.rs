@@ -1,6 +1,7 @@
 //! The values that a user gives: files, `--set` and its kin, and JSON.
 
 use std::borrow::Cow;
+use std::io;
 
 use bstr::ByteSlice;
 use go_template::{Data, Str, Table};
@@ -12,7 +13,8 @@ use crate::chart::Chart;
 use crate::yaml::{self, Keep};
 
 /// Collects a user's values; what comes later wins. Helm applies all files, then `--set-json`,
-/// then `--set`, then `--set-string`, whatever their order on the command line.
+/// `--set`, `--set-string`, `--set-file` and `--set-literal`, whatever their order on the command
+/// line.
 #[derive(Clone, Debug, Default)]
 pub struct UserValues(Table);
 
@@ -31,6 +33,20 @@ impl UserValues {
     /// Applies an argument of `--set-string`.
     pub fn set_string(&mut self, line: &str) -> Result<(), ValuesError> {
         set::apply(&mut self.0, line, Syntax::Strings)
+    }
+
+    /// Applies an argument of `--set-file`, whose files `read` reads.
+    pub fn set_file(
+        &mut self,
+        line: &str,
+        read: fn(&str) -> io::Result<Vec<u8>>,
+    ) -> Result<(), ValuesError> {
+        set::apply(&mut self.0, line, Syntax::Files(read))
+    }
+
+    /// Applies an argument of `--set-literal`.
+    pub fn set_literal(&mut self, line: &str) -> Result<(), ValuesError> {
+        set::apply(&mut self.0, line, Syntax::Literal)
     }
 
     /// Applies an argument of `--set-json`: assignments, or one object.
