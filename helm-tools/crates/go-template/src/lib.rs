@@ -44,7 +44,7 @@ pub mod number;
 mod set;
 mod string;
 mod syntax;
-mod unicode;
+pub mod unicode;
 mod value;
 
 pub use budget::{Budget, Cancel, Limit, Limits, Usage};

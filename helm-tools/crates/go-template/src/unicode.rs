@@ -3,7 +3,7 @@
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
 
 /// The characters of `text` with their bytes. Each byte that is not UTF-8 is a `None` of its own.
-pub(crate) fn runes(mut text: &[u8]) -> impl Iterator<Item = (Option<char>, &[u8])> {
+pub fn runes(mut text: &[u8]) -> impl Iterator<Item = (Option<char>, &[u8])> {
     std::iter::from_fn(move || {
         let (rune, size) = bstr::decode_utf8(text);
         let (bytes, rest) = text.split_at_checked(if rune.is_some() { size } else { 1 })?;
@@ -13,7 +13,7 @@ pub(crate) fn runes(mut text: &[u8]) -> impl Iterator<Item = (Option<char>, &[u8
 }
 
 /// Whether `rune` is a letter, mark, number, punctuation, symbol or the ASCII space.
-pub(crate) fn is_printable(rune: char) -> bool {
+pub fn is_printable(rune: char) -> bool {
     use Category::*;
     if rune.is_ascii() {
         return !rune.is_ascii_control();

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use go_template::Data;
+use go_template::unicode::is_printable;
 
 use super::{File, LoadError};
 use crate::version::Version;
@@ -129,14 +130,8 @@ impl Metadata {
         };
         let mut chart = parse("Chart.yaml")?.ok_or(LoadError::MissingMetadata)?;
         let mut metadata = Self::read(&chart).map_err(in_file("Chart.yaml"))?;
-        if let Some(Data::Map(requirements)) = parse("requirements.yaml")?
-            && let Some(table) = chart.as_map_mut()
-        {
-            table.extend(
-                requirements
-                    .iter()
-                    .map(|(key, value)| (key.clone(), value.clone())),
-            );
+        if let Some(requirements @ Data::Map(_)) = parse("requirements.yaml")? {
+            overlay(&mut chart, &requirements);
             metadata = Self::read(&chart).map_err(in_file("requirements.yaml"))?;
         }
         for name in ["Chart.lock", "requirements.lock"] {
@@ -147,7 +142,7 @@ impl Metadata {
     }
 
     /// Whether the chart only lends templates to others, and cannot be installed.
-    pub fn is_library(&self) -> bool {
+    pub(crate) fn is_library(&self) -> bool {
         self.chart_type == "library"
     }
 
@@ -226,6 +221,23 @@ impl Metadata {
     }
 }
 
+/// Helm reads requirements.yaml into what Chart.yaml has filled, so where both list dependencies,
+/// each keeps the fields that only Chart.yaml gives at its position.
+fn overlay(base: &mut Data, over: &Data) {
+    if let (Some(table), Some(over)) = (base.as_map_mut(), over.as_map()) {
+        for (key, value) in over {
+            overlay(table.entry(key.clone()).or_default(), value);
+        }
+    } else if let (Some(items), Some(over)) = (base.as_list_mut(), over.as_list()) {
+        items.resize(over.len(), Data::Null);
+        for (item, value) in items.iter_mut().zip(over) {
+            overlay(item, value);
+        }
+    } else {
+        *base = over.clone();
+    }
+}
+
 fn records<T>(
     fields: Fields<'_>,
     name: &str,
@@ -269,13 +281,8 @@ pub(super) fn in_file(file: &'static str) -> impl Fn(yaml::Error) -> LoadError {
 
 /// Helm turns all white space in metadata into blanks, and drops what cannot be printed.
 fn printable(text: String) -> String {
-    let invisible = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
-            || matches!(c, '\u{2060}'..='\u{206f}' | '\u{e000}'..='\u{f8ff}' | '\u{feff}')
-    };
     text.chars()
         .map(|c| if c.is_whitespace() { ' ' } else { c })
-        .filter(|c| !invisible(*c))
+        .filter(|c| is_printable(*c))
         .collect()
 }

@@ -1,28 +1,16 @@
 //! Go's view of bytes as characters, and its one-to-one case mappings.
 
-use std::iter::repeat_n;
-
+use go_template::unicode;
 use unicode_general_category::{GeneralCategory as Category, get_general_category as category};
 
 /// The characters of `text`, with one U+FFFD for each byte that is not UTF-8.
 pub(super) fn runes(text: &[u8]) -> impl Iterator<Item = char> + '_ {
-    text.utf8_chunks().flat_map(|chunk| {
-        chunk
-            .valid()
-            .chars()
-            .chain(repeat_n(char::REPLACEMENT_CHARACTER, chunk.invalid().len()))
-    })
+    unicode::runes(text).map(|(rune, _)| rune.unwrap_or(char::REPLACEMENT_CHARACTER))
 }
 
 /// The bytes of each character of `text`; a byte that is not UTF-8 stands alone.
 pub(super) fn rune_bytes(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.utf8_chunks().flat_map(|chunk| {
-        chunk
-            .valid()
-            .split_inclusive(|_| true)
-            .map(str::as_bytes)
-            .chain(chunk.invalid().chunks(1))
-    })
+    unicode::runes(text).map(|(_, bytes)| bytes)
 }
 
 pub(super) fn to_upper(c: char) -> char {
