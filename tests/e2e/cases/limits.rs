@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use helm_render::chart::{Chart, File};
-use helm_render::render::{Limit, Limits, Options, ProblemKind, render};
+use helm_render::render::{Limit, Limits, Options, Problem, ProblemKind, render};
 
 const SET_UP: &str = r#"
 {{- $text := repeat 100000 "a" }}{{ $lines := repeat 100000 "\n" }}{{ $list := until 5000 }}
@@ -11,7 +11,7 @@ const SET_UP: &str = r#"
 {{- $other := dict }}{{ $_ := set $other "self" $other }}
 {{- $wide := list 1 }}{{ range until 60 }}{{ $wide = list $wide $wide }}{{ end }}"#;
 
-fn limit_reached(call: &str) -> Limit {
+fn outcome(call: &str) -> Result<Vec<Problem>, Problem> {
     let chart = Chart::from_files([
         File::new("Chart.yaml", "{apiVersion: v2, name: case, version: 1.0.0}"),
         File::new(
@@ -30,9 +30,12 @@ fn limit_reached(call: &str) -> Limit {
         lenient: true,
         ..Options::default()
     };
-    match render(&Arc::new(chart.unwrap()), &Default::default(), &options)
+    render(&Arc::new(chart.unwrap()), &Default::default(), &options)
         .map(|rendered| rendered.warnings)
-    {
+}
+
+fn limit_reached(call: &str) -> Limit {
+    match outcome(call) {
         Err(problem) if let ProblemKind::Limit(limit) = problem.kind => limit,
         other => panic!("{call} met no limit: {other:?}"),
     }
@@ -57,6 +60,7 @@ fn large_results_are_refused_before_they_are_built() {
         r#"splitList "" (repeat 20 $text)"#,
         r#"fromJsonArray (print "[" (repeat 100000 "{},") "{}]")"#,
         r#"fromToml (repeat 100000 "[[a]]\n")"#,
+        r#"regexMatch $text "a""#,
     ] {
         assert_eq!(limit_reached(call), Limit::Bytes, "{call}");
     }
@@ -72,9 +76,20 @@ fn work_beyond_linear_is_counted() {
         r#"regexMatch (repeat 20 `(?i)\p{Any}`) "a""#,
         r#"list (regexMatch (repeat 5000 "(a)") $text) (regexMatch (repeat 5000 "(b)") $text)"#,
         r#"regexMatch "(a|b){900}c" $text"#,
+        r#"regexFindAll ".*b|a" (trunc 2000 $text) -1"#,
+        r#"regexReplaceAll (repeat 200 "()") "ab" (repeat 30000 "$a")"#,
+        &format!("pluck $text {}", "$other ".repeat(300)),
+        r#"printf (repeat 2000 "%[1]f") 1e308"#,
+        r#"fromYaml (repeat 3 $lines)"#,
     ] {
         assert_eq!(limit_reached(call), Limit::Steps, "{call}");
     }
+}
+
+#[test]
+fn many_matches_in_a_long_text_are_not_taken_for_a_runaway() {
+    let call = r#"regexReplaceAll `"(\w+)"\s*` (repeat 2000 `"key"   : 1234, `) "$1""#;
+    assert_eq!(outcome(call), Ok(Vec::new()));
 }
 
 #[test]
@@ -104,6 +119,28 @@ fn a_map_that_contains_itself_is_an_error_that_no_function_swallows() {
             "{function}"
         );
     }
+}
+
+#[test]
+fn each_alias_of_a_subchart_pays_for_its_files() {
+    let aliases: String = (0..200)
+        .map(|number| format!("{{name: sub, version: 1.x, alias: a{number}}},"))
+        .collect();
+    let parent = format!("{{name: case, version: 1.0.0, dependencies: [{aliases}]}}");
+    let chart = Chart::from_files([
+        File::new("Chart.yaml", parent),
+        File::new("charts/sub/Chart.yaml", "{name: sub, version: 1.0.0}"),
+        File::new("charts/sub/crds/large.yaml", "#".repeat(1 << 20)),
+    ]);
+    let rendered = render(
+        &Arc::new(chart.unwrap()),
+        &Default::default(),
+        &Options::default(),
+    );
+    assert_eq!(
+        rendered.err().map(|problem| problem.kind),
+        Some(ProblemKind::Limit(Limit::Bytes))
+    );
 }
 
 #[test]

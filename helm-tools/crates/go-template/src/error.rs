@@ -1,11 +1,13 @@
 //! The one error of parsing, executing and calling functions.
 
 use std::fmt;
+use std::io::{Cursor, Write};
 
 use crate::Limit;
 
 /// The most places that an error keeps of a runaway recursion.
 const LONGEST_CHAIN: usize = 24;
+const LONGEST_MESSAGE: usize = 16 << 10;
 
 /// A result whose error is a template [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -55,12 +57,15 @@ impl Error {
         Self::of_kind(ErrorKind::Execution, message)
     }
 
-    /// An error of the given class.
+    /// An error of the given class. A message can quote a value of any size, so a long one is cut.
     #[cold]
     pub fn of_kind(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        let mut buffer = Cursor::new([0; LONGEST_MESSAGE]);
+        let is_cut = write!(buffer, "{message}").is_err();
+        let kept = String::from_utf8_lossy(&buffer.get_ref()[..buffer.position() as usize]);
         Self(Box::new(Details {
             kind,
-            message: message.to_string(),
+            message: kept.into_owned() + if is_cut { "..." } else { "" },
             chain: Vec::new(),
         }))
     }
@@ -154,5 +159,17 @@ impl fmt::Display for Location {
             Some(name) => write!(f, " (in {name:?})"),
             None => Ok(()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Error, LONGEST_MESSAGE};
+
+    #[test]
+    fn a_long_message_is_cut() {
+        let whole = "a".repeat(LONGEST_MESSAGE);
+        assert_eq!(Error::new(&whole).message(), whole);
+        assert_eq!(Error::new(whole.repeat(2)).message(), whole + "...");
     }
 }

@@ -8,7 +8,7 @@ pub fn parse_int(text: &[u8], radix: u32) -> Option<i64> {
 }
 
 /// An integer without a sign; see [`parse_int`].
-pub fn parse_uint(text: &[u8], radix: u32) -> Option<u64> {
+pub(crate) fn parse_uint(text: &[u8], radix: u32) -> Option<u64> {
     let separated = radix == 0;
     let (radix, digits) = match (radix, text) {
         (0, [b'0', b'x' | b'X', rest @ ..]) => (16, rest),

@@ -14,21 +14,21 @@ use printer::Printer;
 use scalar::Style;
 
 /// `fmt.Sprintf`.
-pub fn sprintf(budget: &Budget, format: &[u8], arguments: &[Value]) -> Result<Str> {
+pub(crate) fn sprintf(budget: &Budget, format: &[u8], arguments: &[Value]) -> Result<Str> {
     let mut out = Vec::with_capacity(format.len() + 24 * arguments.len());
     directive::expand(&mut Printer::new(budget, &mut out), format, arguments)?;
     Ok(out.into())
 }
 
 /// `fmt.Sprint`, which puts a space between two operands where neither is a string.
-pub fn sprint(budget: &Budget, arguments: &[Value]) -> Result<Str> {
+pub(crate) fn sprint(budget: &Budget, arguments: &[Value]) -> Result<Str> {
     let apart =
         |left: &Value, right: &Value| left.as_string().is_none() && right.as_string().is_none();
     Ok(join(budget, arguments, apart)?.into())
 }
 
 /// `fmt.Sprintln`.
-pub fn sprintln(budget: &Budget, arguments: &[Value]) -> Result<Str> {
+pub(crate) fn sprintln(budget: &Budget, arguments: &[Value]) -> Result<Str> {
     let mut out = join(budget, arguments, |_, _| true)?;
     out.push(b'\n');
     Ok(out.into())

@@ -74,8 +74,13 @@ impl<'a> Printer<'a> {
             }
             Value::Uint(number) => style.integer(self.out, (*number).into(), true),
             Value::Byte(number) => style.integer(self.out, (*number).into(), true),
-            Value::Float(number) => style.float(self.out, *number),
+            Value::Float(number) => {
+                self.charge_digits(*number)?;
+                style.float(self.out, *number)
+            }
             Value::Complex(real, imaginary) => {
+                self.charge_digits(*real)?;
+                self.charge_digits(*imaginary)?;
                 let mut text = vec![b'('];
                 let suits = style.float(&mut text, *real)
                     && Style {
@@ -133,6 +138,16 @@ impl<'a> Printer<'a> {
         } else {
             self.complain(value, style)
         }
+    }
+
+    /// Exact digits take long arithmetic, the more the further a number lies from 1.
+    fn charge_digits(&self, number: f64) -> Result<()> {
+        let magnitude = number.abs().log10().abs();
+        self.budget.steps(if magnitude.is_finite() {
+            magnitude as usize
+        } else {
+            0
+        })
     }
 
     fn object(&mut self, object: &dyn Object, style: Style, outermost: bool) -> Result<bool> {

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use super::ignore::{MAX_IGNORE_BYTES, MAX_IGNORE_RULES};
 use super::limits::{MAX_CHART_BYTES, MAX_FILE_BYTES, MAX_FILES, MAX_NESTING};
 use crate::yaml;
 
@@ -41,6 +42,9 @@ pub enum LoadError {
     /// Subcharts or directories are nested too deeply.
     #[error("subcharts or directories are nested deeper than the limit of {MAX_NESTING} levels")]
     TooDeep,
+    /// .helmignore is too large.
+    #[error(".helmignore is over the limit of {MAX_IGNORE_RULES} rules or {} KiB", MAX_IGNORE_BYTES >> 10)]
+    TooManyRules,
     /// There is no Chart.yaml.
     #[error("Chart.yaml file is missing")]
     MissingMetadata,
@@ -71,9 +75,11 @@ impl LoadError {
     /// Whether a limit of size or nesting refused the chart.
     pub fn is_limit(&self) -> bool {
         match self {
-            Self::FileTooLarge(_) | Self::ChartTooLarge | Self::TooManyFiles | Self::TooDeep => {
-                true
-            }
+            Self::FileTooLarge(_)
+            | Self::ChartTooLarge
+            | Self::TooManyFiles
+            | Self::TooDeep
+            | Self::TooManyRules => true,
             Self::Yaml { source, .. } => source.is_limit(),
             Self::Subchart { source, .. } => source.is_limit(),
             _ => false,

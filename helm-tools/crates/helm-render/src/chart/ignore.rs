@@ -4,6 +4,10 @@ use globset::{Candidate, GlobBuilder, GlobSet};
 
 use super::LoadError;
 
+/// Each rule is compiled, and tried on every path.
+pub(super) const MAX_IGNORE_RULES: usize = 1_000;
+pub(super) const MAX_IGNORE_BYTES: usize = 64 << 10;
+
 /// Which paths of a chart directory are left out.
 #[derive(Default)]
 pub(super) struct IgnoreRules(Vec<Rule>);
@@ -21,12 +25,14 @@ struct Rule {
 impl IgnoreRules {
     pub(super) fn parse(text: &str) -> Result<Self, LoadError> {
         let lines = text.lines().map(str::trim);
-        let rules = lines
-            .filter(|line| !line.is_empty() && !line.starts_with('#'))
-            .map(|line| {
-                Rule::parse(line)
-                    .map_err(|why| LoadError::Invalid(format!(".helmignore rule {line:?}: {why}")))
-            });
+        let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+        if text.len() > MAX_IGNORE_BYTES || lines.clone().count() > MAX_IGNORE_RULES {
+            return Err(LoadError::TooManyRules);
+        }
+        let rules = lines.map(|line| {
+            Rule::parse(line)
+                .map_err(|why| LoadError::Invalid(format!(".helmignore rule {line:?}: {why}")))
+        });
         rules.collect::<Result<_, _>>().map(Self)
     }
 
@@ -104,6 +110,13 @@ mod tests {
                 ignored,
                 "{rule:?} on {path}"
             );
+        }
+    }
+
+    #[test]
+    fn rules_are_limited() {
+        for text in ["a\n".repeat(1_001), "?".repeat(70_000)] {
+            assert!(IgnoreRules::parse(&text).is_err_and(|error| error.is_limit()));
         }
     }
 

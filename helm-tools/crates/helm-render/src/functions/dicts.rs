@@ -15,11 +15,7 @@ pub(super) fn register(table: &mut Functions) {
             map.insert(key, value).map(|()| map)
         })
         .add("unset", unset)
-        .add("pluck", |key: Str, maps: Rest<Map>| {
-            maps.iter()
-                .filter_map(|map| map.get(&key))
-                .collect::<Vec<_>>()
-        })
+        .add("pluck", pluck)
         .add("keys", keys)
         .add("values", |map: Map| {
             map.entries().values().cloned().collect::<Vec<_>>()
@@ -57,6 +53,11 @@ fn dict(cx: &Context, arguments: Rest<Value>) -> Result<Map> {
 fn unset(map: Map, key: Str) -> Map {
     map.remove(&key);
     map
+}
+
+fn pluck(cx: &Context, key: Str, maps: Rest<Map>) -> Result<Vec<Value>> {
+    cx.budget().scan(key.len() * maps.len())?;
+    Ok(maps.iter().filter_map(|map| map.get(&key)).collect())
 }
 
 fn keys(cx: &Context, maps: Rest<Map>) -> Result<Vec<Str>> {
@@ -137,6 +138,7 @@ fn merge(cx: &Context, mut target: Map, sources: &[Map], overwrite: bool) -> Res
 fn merge_into(budget: &Budget, target: &Map, source: &Map, overwrite: bool) -> Result<()> {
     budget.steps(source.len())?;
     for (key, new) in source.to_vec() {
+        budget.scan(key.len())?;
         let old = target.get(&key).unwrap_or_default();
         let take = match (&old, &new) {
             (Value::Map(old), Value::Map(new)) if !old.is_nil() => {

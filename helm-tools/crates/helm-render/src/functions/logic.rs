@@ -69,7 +69,10 @@ pub(super) fn deep_equal(budget: &Budget, left: &Value, right: &Value) -> Result
             budget.scan(left.len().min(right.len()))?;
             left == right
         }
-        (Value::Bytes(left), Value::Bytes(right)) => left == right,
+        (Value::Bytes(left), Value::Bytes(right)) => {
+            budget.scan(left.len().min(right.len()))?;
+            left == right
+        }
         (Value::List(left), Value::List(right)) => {
             (left.is_nil(), left.len()) == (right.is_nil(), right.len())
                 && all_equal(budget, left.iter().zip(right.iter()))?
@@ -83,6 +86,7 @@ pub(super) fn deep_equal(budget: &Budget, left: &Value, right: &Value) -> Result
         (Value::Map(left), Value::Map(right)) => {
             let (left, right) = (left.entries(), right.entries());
             budget.steps(left.len())?;
+            budget.scan(left.keys().map(|key| key.len()).sum())?;
             left.keys().eq(right.keys()) && all_equal(budget, left.values().zip(right.values()))?
         }
         (Value::Object(left), Value::Object(right)) => {

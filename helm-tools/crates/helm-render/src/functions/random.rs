@@ -36,7 +36,7 @@ pub(super) fn register(table: &mut Functions) {
 pub(super) fn may_vary(cx: &Context) -> bool {
     let session = Session::of(cx);
     session.note_random();
-    session.fresh_keys()
+    !session.is_lenient()
 }
 
 /// A cryptographic generator; in a repeatable render, always the same one.

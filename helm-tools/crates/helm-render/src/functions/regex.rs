@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use go_template::{Context, Error, Functions, List, Result, Str};
+use go_template::{Context, Functions, List, Result, Str, Value};
 
 use super::recover;
-use crate::regexp::Regexp;
+use crate::regexp::{Reach, Regexp};
 
 pub(super) fn register(table: &mut Functions) {
     table
@@ -38,12 +38,7 @@ pub(super) fn register(table: &mut Functions) {
 /// Compiles `pattern` and charges for one search of `text`, whether or not the cache had it.
 fn prepare(cx: &Context, pattern: &Str, text: &[u8]) -> Result<Arc<Regexp>> {
     cx.budget().steps(pattern.len())?;
-    let regexp = Regexp::get(&pattern.text()).map_err(|error| {
-        cx.budget()
-            .steps(error.cost)
-            .err()
-            .unwrap_or_else(|| Error::new(error))
-    })?;
+    let regexp = Regexp::charged(cx.budget(), &pattern.text())?;
     cx.budget().steps(regexp.cost(text))?;
     Ok(regexp)
 }
@@ -51,12 +46,13 @@ fn prepare(cx: &Context, pattern: &Str, text: &[u8]) -> Result<Arc<Regexp>> {
 /// The first `limit` matches, or all if it is negative.
 fn matches(cx: &Context, regexp: &Regexp, text: &[u8], limit: isize) -> Result<Vec<Range<usize>>> {
     let mut all = Vec::new();
+    let mut reach = Reach::new(regexp, text);
     for found in regexp
         .matches(text)
         .take(usize::try_from(limit).unwrap_or(usize::MAX))
     {
-        // Each search may read to the end of the text before it settles on a match.
-        cx.budget().steps(1 + text.len() / 4096)?;
+        cx.budget().steps(reach.cost(&found))?;
+        cx.budget().reserve(all.len() * 2 * size_of::<Value>())?;
         all.push(found);
     }
     Ok(all)
@@ -117,11 +113,14 @@ fn replace_all(
             .reserve(out.len() + piece.len())
             .map(|()| out.extend_from_slice(piece))
     };
+    let references = memchr::memchr_iter(b'$', new).count();
     let mut copied = 0;
     for found in matches(cx, &regexp, text, -1)? {
         write(&text[copied..found.start])?;
         copied = found.end;
         if expand {
+            // Each reference is looked for among the groups.
+            cx.budget().scan(references * pattern.len())?;
             regexp.expand(new, text, found).try_for_each(&mut write)?;
         } else {
             write(new)?;

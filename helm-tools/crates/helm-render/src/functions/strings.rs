@@ -197,6 +197,7 @@ pub(super) fn joined(
         if index > 0 {
             out.extend_from_slice(separator);
         }
+        budget.steps(1)?;
         budget.reserve(out.len() + piece.as_ref().len())?;
         out.extend_from_slice(piece.as_ref());
     }

@@ -30,7 +30,7 @@ struct Url {
 
 fn url_parse(text: Str) -> Result<Map> {
     let url = parse(&text)
-        .map_err(|error| format!("unable to parse url: parse {text:?}: {}", error.message()))?;
+        .map_err(|error| Error::new(format_args!("cannot parse the URL {text:?}: {error}")))?;
     let without_port = url
         .host
         .rfind_byte(b':')
@@ -129,7 +129,8 @@ fn parse_host(host: &[u8], is_web: bool) -> Result<Vec<u8>> {
     };
     let port = &host[port_start.unwrap_or(host.len())..];
     if !is_port(port) {
-        return Err(format!("invalid port {:?} after host", port.as_bstr()).into());
+        let port = port.as_bstr();
+        return Err(Error::new(format_args!("invalid port {port:?} after host")));
     }
     for (at, &byte) in host.iter().enumerate() {
         match &host[at..] {

@@ -7,6 +7,10 @@ use go_template::{
 use super::{or_empty, or_error_list, or_error_map};
 use crate::yaml;
 
+/// How much YAML is read or written in one step, and what setting up a reader costs.
+const BYTES_PER_STEP: usize = 8;
+const START_STEPS: usize = 20;
+
 pub(super) fn register(table: &mut Functions) {
     table
         .add("toYaml", |cx: &Context, value: Value| {
@@ -31,7 +35,9 @@ pub(super) fn register(table: &mut Functions) {
 }
 
 fn write(cx: &Context, value: &Value, emit: fn(&Budget, &Data) -> Result<Vec<u8>>) -> Result<Str> {
-    emit(cx.budget(), &value.to_data(cx.budget())?).map(Str::from)
+    let text = emit(cx.budget(), &value.to_data(cx.budget())?)?;
+    cx.budget().steps(text.len() / BYTES_PER_STEP)?;
+    Ok(text.into())
 }
 
 /// `toYamlPretty` does not go through JSON, so to it a nil collection is an empty one, and bytes
@@ -61,7 +67,12 @@ fn read<T: Into<Data>>(
     text: &[u8],
     parse: fn(&[u8]) -> Result<T, yaml::Error>,
 ) -> Result<Value> {
-    cx.budget().steps(text.len() / 8)?;
+    let nodes = text
+        .iter()
+        .filter(|byte| matches!(byte, b',' | b'[' | b'{' | b':' | b'\n'))
+        .count();
+    cx.budget()
+        .steps(START_STEPS + text.len() / BYTES_PER_STEP + nodes)?;
     let document = parse(text).map_err(|error| match error {
         yaml::Error::TooDeep => Error::of_kind(ErrorKind::Limit(Limit::Nesting), error),
         _ if error.is_limit() => Error::of_kind(ErrorKind::Limit(Limit::Bytes), error),

@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-const MAX_PATTERN_BYTES: usize = 64 << 10;
+use super::RegexpError;
+
+pub(super) const MAX_PATTERN_BYTES: usize = 64 << 10;
 const MAX_REPEAT: u32 = 1000;
 /// The steps that it takes to build a class of much of Unicode, and to add its other cases.
 const WIDE_CLASS_COST: usize = 1_000;
@@ -12,30 +14,6 @@ const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
     "space", "upper", "word", "xdigit",
 ];
-
-/// A mistake in an expression, in Go's words.
-#[derive(Debug, thiserror::Error)]
-#[error("error parsing regexp: {problem}: `{excerpt}`")]
-pub(crate) struct RegexpError {
-    problem: &'static str,
-    excerpt: String,
-    /// The steps that were spent before the mistake showed.
-    pub(crate) cost: usize,
-}
-
-impl RegexpError {
-    pub(super) fn new(problem: &'static str, excerpt: &str) -> Self {
-        Self {
-            problem,
-            excerpt: excerpt.to_owned(),
-            cost: 0,
-        }
-    }
-
-    pub(super) fn after(self, cost: usize) -> Self {
-        Self { cost, ..self }
-    }
-}
 
 type Result<T> = std::result::Result<T, RegexpError>;
 
@@ -51,7 +29,7 @@ pub(crate) struct Translation {
 /// Translates `pattern` from Go's syntax.
 pub(crate) fn translate(pattern: &str) -> Result<Translation> {
     if pattern.len() > MAX_PATTERN_BYTES {
-        return Err(RegexpError::new(super::TOO_LARGE, "..."));
+        return Err(RegexpError::too_large(0));
     }
     let mut translator = Translator {
         pattern,
@@ -77,7 +55,7 @@ pub(crate) fn translate(pattern: &str) -> Result<Translation> {
     };
     let cost = pattern.len() + translator.wide_classes * class_cost;
     if cost > MAX_COST {
-        return Err(RegexpError::new(super::TOO_LARGE, pattern));
+        return Err(RegexpError::too_large(0));
     }
     Ok(Translation {
         cost,

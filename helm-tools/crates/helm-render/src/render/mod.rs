@@ -42,8 +42,8 @@ pub(crate) use self::manifest::documents;
 use self::objects::{KubeVersion, Release, Scope};
 pub use self::options::Options;
 pub use self::output::{Rendered, Selection};
-pub use self::problem::{Problem, ProblemKind, RenderError, Warning};
-pub use self::session::Session;
+pub use self::problem::{Problem, ProblemKind};
+pub(crate) use self::session::Session;
 use self::sources::Source;
 use crate::chart::Chart;
 use crate::values::{self, Resolved};
@@ -57,7 +57,7 @@ pub fn render(
     chart: &Arc<Chart>,
     user_values: &Table,
     options: &Options,
-) -> Result<Rendered, RenderError> {
+) -> Result<Rendered, Problem> {
     let _cycles = CycleGuard::default();
     let session = Session::new(options);
     checks::release_name(&options.release_name)?;
@@ -102,7 +102,7 @@ fn render_resolved(
     assistant: &mut Assistant,
 ) -> Result<Rendered, Problem> {
     let values = Map::over(resolved.values.clone(), session.reads.clone());
-    let scopes = release.scopes(&resolved.root, values)?;
+    let scopes = release.scopes(&resolved.root, values, &options.budget())?;
     let sources = sources::parse(&scopes, options, session)?;
     let mut templates = TemplateSet::default();
     for source in &sources {

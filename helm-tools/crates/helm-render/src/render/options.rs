@@ -17,7 +17,7 @@ pub struct Options {
     pub is_upgrade: bool,
     /// Leaves `values.schema.json` unchecked.
     pub skip_schema: bool,
-    /// Turns what Helm would refuse into [`Warning`](super::Warning)s and renders all that can be
+    /// Turns what Helm would refuse into warnings and renders all that can be
     /// rendered, with placeholders for keys and password hashes. Limits still stop the render.
     pub lenient: bool,
     /// Records which values the templates read.

@@ -4,7 +4,7 @@ use bstr::{ByteSlice, ByteVec};
 use go_template::{Reads, Str, Usage};
 
 use super::manifest::documents;
-use super::{Manifest, Problem, ProblemKind, Warning};
+use super::{Manifest, Problem, ProblemKind};
 
 const SOURCE_MARK: &str = "# Source: ";
 
@@ -18,7 +18,7 @@ pub struct Rendered {
     /// The chart's own rendered NOTES.txt.
     pub notes: Option<Str>,
     /// What the render went on from. Unless it was lenient, these are only notices.
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<Problem>,
     /// What the templates read of the top chart's `.Values`, if the options asked for it.
     pub reads: Option<Reads>,
     /// Whether a template used randomness or the clock, so that another render may differ.

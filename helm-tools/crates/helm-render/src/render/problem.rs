@@ -21,12 +21,6 @@ pub struct Problem {
     pub chain: Vec<Location>,
 }
 
-/// The problem that stopped a render.
-pub type RenderError = Problem;
-
-/// A problem that a render went on from.
-pub type Warning = Problem;
-
 /// The class of a [`Problem`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProblemKind {

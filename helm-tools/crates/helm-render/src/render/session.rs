@@ -14,7 +14,7 @@ const MAX_WARNING_BYTES: usize = 4096;
 
 /// The state of one render.
 #[derive(Default)]
-pub struct Session {
+pub(crate) struct Session {
     lenient: bool,
     random: Cell<bool>,
     warnings: RefCell<Vec<Problem>>,
@@ -38,17 +38,12 @@ impl Session {
     ///
     /// # Panics
     /// If the context was not made with a `Session` as its state.
-    pub fn of<'a>(cx: &Context<'a>) -> &'a Self {
+    pub(crate) fn of<'a>(cx: &Context<'a>) -> &'a Self {
         cx.state().expect("chart functions run in a session")
     }
 
-    /// Whether keys and password hashes are really made, or placeholders will do.
-    pub fn fresh_keys(&self) -> bool {
-        !self.lenient
-    }
-
     /// Records that the output will differ from one render to the next.
-    pub fn note_random(&self) {
+    pub(crate) fn note_random(&self) {
         self.random.set(true);
     }
 
@@ -56,7 +51,7 @@ impl Session {
         self.random.get()
     }
 
-    pub(super) fn is_lenient(&self) -> bool {
+    pub(crate) fn is_lenient(&self) -> bool {
         self.lenient
     }
 

@@ -14,8 +14,9 @@ use std::sync::Arc;
 use go_template::{Budget, CycleGuard, Data, Map, Table, Value};
 
 use self::coalesce::Nulls;
+pub use self::dependencies::Instance;
 use self::dependencies::Ledger;
-pub use self::dependencies::{Instance, check_dependencies};
+pub(crate) use self::dependencies::check_dependencies;
 pub use self::json::from_json;
 pub(crate) use self::json::{data_json, json_data};
 pub use self::path::{Step, ValuePath};

@@ -149,6 +149,7 @@ impl Writer<'_> {
         for chunk in text.utf8_chunks() {
             let mut rest = chunk.valid();
             while let Some((at, c)) = rest.char_indices().find(|(_, c)| is_special(*c)) {
+                self.budget.steps(1)?;
                 self.out.extend_from_slice(&rest.as_bytes()[..at]);
                 match super::read::ESCAPES
                     .iter()

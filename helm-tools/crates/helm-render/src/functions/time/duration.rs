@@ -1,5 +1,7 @@
 //! Go's durations: nanoseconds in 64 bits, written as `1h2m3.5s`.
 
+use go_template::{Error, Result};
+
 pub(super) const SECOND: i64 = 1_000_000_000;
 pub(super) const MINUTE: i64 = 60 * SECOND;
 pub(super) const HOUR: i64 = 60 * MINUTE;
@@ -16,8 +18,8 @@ const UNITS: [(&str, i64); 8] = [
 ];
 
 /// Reads a duration such as `-1.5h30m`.
-pub(super) fn parse(text: &str) -> Result<i64, String> {
-    let error = |problem: &str| format!("time: {problem} duration {text:?}");
+pub(super) fn parse(text: &str) -> Result<i64> {
+    let error = |problem: &str| Error::new(format_args!("time: {problem} duration {text:?}"));
     let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
     if rest == "0" {
         return Ok(0);
@@ -39,7 +41,7 @@ pub(super) fn parse(text: &str) -> Result<i64, String> {
             "" => return Err(error("missing unit in")),
             name => match UNITS.iter().find(|(known, _)| *known == name) {
                 Some((_, unit)) => *unit,
-                None => return Err(error(&format!("unknown unit {name:?} in"))),
+                None => return Err(error("unknown unit in")),
             },
         };
         let number = |digits: &str| {
@@ -91,7 +93,7 @@ mod tests {
         #[test]
         fn a_written_duration_reads_back(duration: i64, shift in 0..63) {
             let duration = duration >> shift;
-            proptest::prop_assert_eq!(super::parse(&super::format(duration)), Ok(duration));
+            proptest::prop_assert_eq!(super::parse(&super::format(duration)).ok(), Some(duration));
         }
     }
 }

@@ -1,17 +1,21 @@
 //! Reads a time in one of Go's layouts.
 
+use std::fmt;
+
+use go_template::Error;
 use jiff::civil::{self, Date};
 
 use super::layout::{self, Field, MONTHS, WEEKDAYS};
 use super::moment::{Time, Zone};
 
 /// Reads `text`, taking a time that names no zone to be in `default_zone`.
-pub(super) fn parse(layout: &str, text: &str, default_zone: Zone) -> Result<Time, String> {
+pub(super) fn parse(layout: &str, text: &str, default_zone: Zone) -> Result<Time, Error> {
     let mut reader = Reader {
         rest: text,
         ..Reader::default()
     };
-    let failed = |problem: String| format!("parsing time {text:?}: {problem}");
+    let failed =
+        |problem: fmt::Arguments| Error::new(format_args!("parsing time {text:?}: {problem}"));
     let mut pieces = layout::pieces(layout);
     while let Some((field, spelling)) = pieces.next() {
         let unread = reader.rest;
@@ -20,10 +24,12 @@ pub(super) fn parse(layout: &str, text: &str, default_zone: Zone) -> Result<Time
             None => reader.literal(spelling),
         };
         if let Some(name) = reader.out_of_range {
-            return Err(failed(format!("{name} out of range")));
+            return Err(failed(format_args!("{name} out of range")));
         }
         read.ok_or_else(|| {
-            format!("parsing time {text:?} as {layout:?}: cannot parse {unread:?} as {spelling:?}")
+            failed(format_args!(
+                "cannot parse {unread:?} as {spelling:?} of {layout:?}"
+            ))
         })?;
         // Seconds may have a fraction that the layout does not mention.
         if field == Some(Field::Second)
@@ -33,11 +39,11 @@ pub(super) fn parse(layout: &str, text: &str, default_zone: Zone) -> Result<Time
         }
     }
     if !reader.rest.is_empty() {
-        return Err(failed(format!("extra text: {:?}", reader.rest)));
+        return Err(failed(format_args!("extra text: {:?}", reader.rest)));
     }
     reader
         .finish(default_zone)
-        .map_err(|problem| failed(problem.to_owned()))
+        .map_err(|problem| failed(format_args!("{problem}")))
 }
 
 #[derive(Default)]

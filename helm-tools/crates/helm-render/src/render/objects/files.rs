@@ -79,8 +79,8 @@ fn lines(cx: &Context<'_>, files: Value, name: Str) -> Result<List> {
 fn glob(cx: &Context<'_>, files: Value, pattern: Str) -> Result<Map> {
     let mut entries = entries(&files);
     if !entries.is_empty() {
-        cx.budget().steps(GLOB_STEPS + 10 * pattern.len())?;
-        let glob = Glob::new(&pattern.text())?;
+        cx.budget().steps(GLOB_STEPS + 30 * pattern.len())?;
+        let glob = Glob::new(cx.budget(), &pattern.text())?;
         cx.budget().scan(
             entries
                 .iter()
@@ -97,7 +97,7 @@ fn by_base_name(cx: &Context<'_>, files: &Value, encode: fn(&Str) -> Str) -> Res
     let mut table = Table::new();
     for (name, data) in entries(files) {
         if let Value::Bytes(data) = data {
-            cx.budget().scan(data.len())?;
+            cx.budget().steps(data.len() / 8)?;
             table.insert(
                 name.rsplit_str("/").next().unwrap_or(&name).into(),
                 Data::String(encode(&data)),

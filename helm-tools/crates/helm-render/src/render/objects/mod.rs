@@ -6,11 +6,14 @@ mod glob;
 mod metadata;
 mod values;
 
-use go_template::{Map, Str, Value};
+use go_template::{Budget, Map, Str, Value};
 
 pub(super) use self::capabilities::{KubeVersion, capabilities};
 use super::Options;
 use crate::values::Instance;
+
+/// About what a file takes in `.Files` or among the templates, beside its name.
+const FILE_BYTES: usize = 256;
 
 /// What the templates of every chart in a release share.
 pub(super) struct Release {
@@ -47,7 +50,9 @@ impl Release {
         &self,
         root: &'a Instance,
         values: Map,
+        budget: &Budget,
     ) -> go_template::Result<Vec<Scope<'a>>> {
+        budget.reserve(weight(root, 0))?;
         let mut scopes = Vec::new();
         self.add_scopes(root, root.metadata.name.clone(), values, &mut scopes)?;
         Ok(scopes)
@@ -87,6 +92,17 @@ impl Release {
         }
         Ok(dot)
     }
+}
+
+/// The bytes that a chart below a path of `prefix` bytes adds to a release, once for each alias:
+/// the full name of every file, and its CRDs.
+fn weight(instance: &Instance, prefix: usize) -> usize {
+    let path = prefix + instance.name().len();
+    let files = instance.chart.raw_files().iter();
+    let names = files.map(|file| FILE_BYTES + path + file.name.len());
+    let crds = instance.chart.crds().map(|file| file.data.len());
+    let subcharts = instance.subcharts.iter().map(|child| weight(child, path));
+    names.chain(crds).chain(subcharts).sum()
 }
 
 impl Scope<'_> {

@@ -26,7 +26,7 @@ fn method(name: &str) -> Option<Function> {
         }),
         "Table" => Function::new(|values: Map, path: Str| -> Result<Map> {
             let table = table(&values, &path, Map::get)
-                .ok_or_else(|| format!("{path:?} is not a table"))?;
+                .ok_or_else(|| Error::new(format_args!("{path:?} is not a table")))?;
             Ok(table.with_type(&TYPE))
         }),
         "PathValue" => Function::new(path_value),
