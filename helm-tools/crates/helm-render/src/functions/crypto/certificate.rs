@@ -1,5 +1,6 @@
 //! X.509 certificates and authorities.
 
+use std::cell::LazyCell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -41,7 +42,7 @@ pub(super) fn register(table: &mut Functions) {
         .add(
             "genSignedCert",
             |cx: &Context, name: Str, ips: List, hosts: List, days: isize, ca: Signer| {
-                issue(cx, leaf(cx, &name, &ips, &hosts, days)?, None, Some(&ca))
+                issue(cx, leaf(cx, &name, &ips, &hosts, days)?, None, Some(ca))
             },
         )
         .add(
@@ -51,16 +52,17 @@ pub(super) fn register(table: &mut Functions) {
                     cx,
                     leaf(cx, &name, &ips, &hosts, days)?,
                     Some(key),
-                    Some(&ca),
+                    Some(ca),
                 )
             },
         );
 }
 
-/// A certificate and its private key, both in PEM.
+/// What templates hold.
 struct Certificate {
-    cert: Str,
-    key: Str,
+    pems: LazyCell<Pems, Box<dyn FnOnce() -> Pems>>,
+    /// Nothing in it came from the chart, so it can surely sign.
+    is_generated: bool,
 }
 
 impl Object for Certificate {
@@ -70,13 +72,28 @@ impl Object for Certificate {
 
     fn fields(&self) -> Vec<(&'static str, Value)> {
         vec![
-            ("Cert", self.cert.clone().into()),
-            ("Key", self.key.clone().into()),
+            ("Cert", self.pems.cert.clone().into()),
+            ("Key", self.pems.key.clone().into()),
         ]
     }
 }
 
-impl Certificate {
+/// A certificate and its private key.
+struct Pems {
+    cert: Str,
+    key: Str,
+}
+
+impl From<Pems> for Value {
+    fn from(pems: Pems) -> Self {
+        Self::object(Certificate {
+            pems: LazyCell::new(Box::new(|| pems)),
+            is_generated: false,
+        })
+    }
+}
+
+impl Pems {
     fn public_key(&self) -> Result<Vec<u8>> {
         let block = pem::parse(&self.cert).map_err(|_| "unable to decode certificate")?;
         let (_, parsed) = x509_parser::parse_x509_certificate(block.contents())
@@ -98,7 +115,7 @@ fn bad_key(error: Error) -> Error {
 }
 
 fn from_base64(cert: Str, key: Str) -> Result<Value> {
-    let certificate = Certificate {
+    let certificate = Pems {
         cert: encoding::decode_base64(&cert)
             .map_err(|_| "unable to decode base64 certificate")?
             .into(),
@@ -108,7 +125,7 @@ fn from_base64(cert: Str, key: Str) -> Result<Value> {
     };
     certificate.public_key()?;
     key::parse_block(&certificate.key).map_err(bad_key)?;
-    Ok(Value::object(certificate))
+    Ok(certificate.into())
 }
 
 fn base(cx: &Context, name: &Str, days: isize) -> CertificateParams {
@@ -189,24 +206,50 @@ fn leaf(
 /// Certifies `key`, or a new RSA key. Without a `signer` the key signs for itself.
 fn issue(
     cx: &Context,
-    mut params: CertificateParams,
+    params: CertificateParams,
     key: Option<Str>,
-    signer: Option<&Certificate>,
+    signer: Option<Rc<Certificate>>,
 ) -> Result<Value> {
     cx.budget().steps(key::SIGNING_STEPS)?;
-    let key = match key {
-        Some(pem) => Key::from_pem(&pem).map_err(bad_key)?,
-        None if params.is_ca == IsCa::ExplicitNoCa => Key::rsa(cx, Purpose::Leaf)?,
-        None => Key::rsa(cx, Purpose::Authority)?,
+    let purpose = match params.is_ca {
+        IsCa::Ca(_) => Purpose::Authority,
+        _ => Purpose::Leaf,
     };
-    params.use_authority_key_identifier_extension = signer.is_some();
-    let signed = match signer {
-        Some(signer) => params.signed_by(&key.pair, &signer.issuer()?),
+    let cannot_fail = key.is_none() && signer.as_ref().is_none_or(|signer| signer.is_generated);
+    if cannot_fail && random::may_vary(cx) {
+        // Many charts ask for certificates that they print only under some values.
+        cx.budget().keys(purpose.weight())?;
+        let make = move || {
+            sign(params, || Key::new_rsa(purpose), signer).expect("generated keys can sign")
+        };
+        return Ok(Value::object(Certificate {
+            pems: LazyCell::new(Box::new(make)),
+            is_generated: true,
+        }));
+    }
+    let key = || match key {
+        Some(pem) => Key::from_pem(&pem).map_err(bad_key),
+        None => Key::rsa(cx, purpose),
+    };
+    sign(params, key, signer).map(Value::from)
+}
+
+fn sign(
+    mut params: CertificateParams,
+    key: impl FnOnce() -> Result<Key>,
+    signer: Option<Rc<Certificate>>,
+) -> Result<Pems> {
+    // First, since making an authority makes a spare key too.
+    let issuer = signer.map(|signer| signer.pems.issuer()).transpose()?;
+    let key = key()?;
+    params.use_authority_key_identifier_extension = issuer.is_some();
+    let signed = match &issuer {
+        Some(issuer) => params.signed_by(&key.pair, issuer),
         None => params.self_signed(&key.pair),
     };
     let signed = signed.map_err(|error| format!("error creating certificate: {error}"))?;
-    Ok(Value::object(Certificate {
+    Ok(Pems {
         cert: key::encode("CERTIFICATE", signed.der()).into(),
         key: key.pem.into(),
-    }))
+    })
 }

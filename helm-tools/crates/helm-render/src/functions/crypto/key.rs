@@ -47,6 +47,23 @@ pub(super) enum Purpose {
     Leaf,
 }
 
+impl Purpose {
+    fn size(self) -> RsaKeySize {
+        match self {
+            Self::Alone => RsaKeySize::_4096,
+            Self::Authority | Self::Leaf => RsaKeySize::_2048,
+        }
+    }
+
+    /// What it takes from the budget of keys.
+    pub(super) fn weight(self) -> u32 {
+        match self {
+            Self::Alone => 10,
+            Self::Authority | Self::Leaf => 1,
+        }
+    }
+}
+
 /// A key that can sign.
 pub(super) struct Key {
     pub(super) pair: KeyPair,
@@ -56,15 +73,16 @@ pub(super) struct Key {
 impl Key {
     /// A new RSA key; in a repeatable render, a fixed Ed25519 key, which costs next to nothing.
     pub(super) fn rsa(cx: &Context, purpose: Purpose) -> Result<Self> {
-        let (size, weight) = match purpose {
-            Purpose::Alone => (RsaKeySize::_4096, 10),
-            Purpose::Authority | Purpose::Leaf => (RsaKeySize::_2048, 1),
-        };
-        cx.budget().keys(weight)?;
+        cx.budget().keys(purpose.weight())?;
         if !random::may_vary(cx) {
             return Self::ed25519(cx);
         }
-        let generate = || KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, size);
+        Self::new_rsa(purpose)
+    }
+
+    /// The caller charges the budget.
+    pub(super) fn new_rsa(purpose: Purpose) -> Result<Self> {
+        let generate = || KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, purpose.size());
         let pair = match purpose {
             Purpose::Alone => generate(),
             Purpose::Leaf => SPARE.take().map_or_else(generate, Ok),
