@@ -46,7 +46,7 @@ pub use self::problem::{Problem, ProblemKind};
 pub(crate) use self::session::Session;
 use self::sources::Source;
 use crate::chart::Chart;
-use crate::values::{self, Resolved};
+use crate::values::{self, Resolved, Schema};
 
 const NOTES: &str = "NOTES.txt";
 /// Below this size in memory, a chart renders in about the time that a second thread would cost.
@@ -69,11 +69,17 @@ pub fn render(
         objects::capabilities(kube_version, &options.api_versions),
     );
 
-    let mut assistant = if chart.retained_bytes() < SMALL_CHART {
-        Assistant::default()
-    } else {
+    let must_compile = !options.skip_schema && chart.schema().is_some_and(|s| !s.is_compiled());
+    let mut assistant = if must_compile || chart.retained_bytes() >= SMALL_CHART {
         Assistant::start()
+    } else {
+        Assistant::default()
     };
+    // The longest job goes first: the render can parse templates itself meanwhile.
+    let _compiling = must_compile.then(|| {
+        let chart = chart.clone();
+        assistant.offer(move || chart.schema().map(Schema::prepare))
+    });
     let _parsing = assistant.offer({
         let (chart, options) = (chart.clone(), options.clone());
         move || sources::prepare(&chart, &options)

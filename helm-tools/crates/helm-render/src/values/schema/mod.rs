@@ -127,6 +127,15 @@ impl Schema {
             .as_ref()
     }
 
+    pub(crate) fn is_compiled(&self) -> bool {
+        self.compiled.get().is_some()
+    }
+
+    /// Compiles it ahead of the check, which reports any failure.
+    pub(crate) fn prepare(&self) {
+        _ = self.compiled();
+    }
+
     fn compiled(&self) -> Result<&Compiled, String> {
         let compile = || {
             let document = serde_json::from_str(&self.text.text()).map_err(|e| e.to_string())?;
