@@ -85,7 +85,17 @@ class Match:
         check(IMAGES.encode() in reply, reply.decode())
         return sample
 
+    def answered(self, tool: str, url: str) -> list[Chart]:
+        """The charts on which mcp-helm does not fail."""
+        with self.start(1) as server:
+            calls = [{"name": tool, "arguments": arguments(tool, url, c)} for c in self.charts]
+            replies = [json.loads(server.ask(request("tools/call", call))) for call in calls]
+        pairs = zip(self.charts, replies, strict=True)
+        return [chart for chart, reply in pairs if not reply["result"].get("isError")]
+
     def report(self, work: str, pairs: list[list[Sample]], target: float) -> None:
+        if len(pairs) < len(self.charts):
+            work += f" (mcp-helm answers {len(pairs)})"
         race_row(work, overall([p[0] for p in pairs]), overall([p[1] for p in pairs]), target)
 
     def run(self, repository: str, registry: str | None) -> None:
@@ -94,13 +104,14 @@ class Match:
         for kind, url in [("HTTP", repository), *([("OCI", registry)] if registry else [])]:
             for tool in [*VERSION_TOOLS, *FILE_TOOLS, IMAGES]:
                 target = 1 if kind == "OCI" and tool in VERSION_TOOLS else 5
-                pairs = [self.cold(tool, url, chart) for chart in self.charts]
+                pairs = [self.cold(tool, url, chart) for chart in self.answered(tool, url)]
                 self.report(f"First `{tool}`, {kind}", pairs, target)
         for tool in [*VERSION_TOOLS, *FILE_TOOLS, IMAGES]:
-            pairs = [self.warm(tool, repository, chart) for chart in self.charts]
+            charts = self.answered(tool, repository)
+            pairs = [self.warm(tool, repository, chart) for chart in charts]
             if tool in FILE_TOOLS:
                 self.report(f"`{tool}` again, HTTP", pairs, 20)
             elif tool == IMAGES:
                 self.report(f"`{tool}` with new values", pairs, 10)
         starts = alternate(self.rounds * 3, *[partial(self.first_list, side) for side in (0, 1)])
-        self.report("Start to first `tools/list`", [starts], 5)
+        race_row("Start to first `tools/list`", starts[0], starts[1], 5)

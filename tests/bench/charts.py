@@ -1,6 +1,8 @@
 """The charts under test, served on loopback by nginx and by a real registry."""
 
+import os
 import shutil
+import socket
 import subprocess
 import tarfile
 from collections.abc import Iterator
@@ -53,15 +55,23 @@ def repository(helm: Path, charts: list[Chart], root: Path) -> Iterator[str]:
 
 
 @contextmanager
-def registry(helm: Path, charts: list[Chart], root: Path) -> Iterator[str]:
+def registry(helm: Path, charts: list[Chart], root: Path) -> Iterator[str | None]:
+    """mcp-helm takes a port for a tag, so this needs port 80. `None` if that cannot be had."""
+    host = f"127.80.{os.getpid() >> 8 & 255}.{os.getpid() & 255}"
+    try:
+        socket.create_server((host, 80)).close()
+    except OSError as error:
+        print(f"\nNot run: OCI, since {host}:80 cannot be used: {error}.")
+        yield None
+        return
     root.mkdir()
-    port, config = free_port(), root / "registry.yml"
+    config = root / "registry.yml"
     config.write_text(
         "version: 0.1\nlog: {level: error, accesslog: {disabled: true}}\n"
-        f"storage: {{filesystem: {{rootdirectory: {root}}}}}\nhttp: {{addr: '127.0.0.1:{port}'}}\n"
+        f"storage: {{filesystem: {{rootdirectory: {root}}}}}\nhttp: {{addr: '{host}:80'}}\n"
     )
-    with on_port(["docker-registry", "serve", config], port):
-        url = f"oci://127.0.0.1:{port}/charts"
+    with on_port(["docker-registry", "serve", config], 80, host=host):
+        url = f"oci://{host}/charts"
         for chart in charts:
             push = [str(helm), "push", "--plain-http", str(chart.archive), url]
             subprocess.run(push, check=True, capture_output=True)

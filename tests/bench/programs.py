@@ -108,12 +108,14 @@ def on_stdio(command: Command, env: Mapping[str, str] | None = None) -> Iterator
 
 
 @contextmanager
-def on_port(command: Command, port: int, env: Mapping[str, str] | None = None) -> Iterator[Server]:
+def on_port(
+    command: Command, port: int, env: Mapping[str, str] | None = None, host: str = "127.0.0.1"
+) -> Iterator[Server]:
     server = Server(command, env)
     try:
         for _ in range(1000):
             with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                if probe.connect_ex((host, port)) == 0:
                     break
             time.sleep(0.01)
         else:
