@@ -51,6 +51,8 @@ use crate::values::{self, Resolved, Schema};
 const NOTES: &str = "NOTES.txt";
 /// Below this size in memory, a chart renders in about the time that a second thread would cost.
 const SMALL_CHART: usize = 200 << 10;
+/// From this size up, two threads that parse could each come near the memory limit.
+const HUGE_CHART: usize = 64 << 20;
 
 /// Renders `chart` with the user's values laid over its own. It blocks, within the options' limits.
 pub fn render(
@@ -69,8 +71,9 @@ pub fn render(
         objects::capabilities(kube_version, &options.api_versions),
     );
 
+    let size = chart.retained_bytes();
     let must_compile = !options.skip_schema && chart.schema().is_some_and(|s| !s.is_compiled());
-    let mut assistant = if must_compile || chart.retained_bytes() >= SMALL_CHART {
+    let mut assistant = if must_compile || size >= SMALL_CHART {
         Assistant::start()
     } else {
         Assistant::default()
@@ -80,9 +83,9 @@ pub fn render(
         let chart = chart.clone();
         assistant.offer(move || chart.schema().map(Schema::prepare))
     });
-    let _parsing = assistant.offer({
+    let _parsing = (size < HUGE_CHART).then(|| {
         let (chart, options) = (chart.clone(), options.clone());
-        move || sources::prepare(&chart, &options)
+        assistant.offer(move || sources::prepare(&chart, &options))
     });
     let resolved = Arc::new(values::resolve(chart, user_values, &options.budget())?);
     let schema = (!options.skip_schema).then(|| {
