@@ -87,6 +87,14 @@ fn work_beyond_linear_is_counted() {
 }
 
 #[test]
+fn work_is_counted_where_no_result_shows_it() {
+    for call in ["toJson (list $text 1i)", "toToml (list $text 1i)"] {
+        let repeated = format!("0 }}}}{{{{ range 100 }}}}{{{{ $_ = {call} }}}}{{{{ end");
+        assert_eq!(limit_reached(&repeated), Limit::Steps, "{call}");
+    }
+}
+
+#[test]
 fn many_matches_in_a_long_text_are_not_taken_for_a_runaway() {
     let call = r#"regexReplaceAll `"(\w+)"\s*` (repeat 2000 `"key"   : 1234, `) "$1""#;
     assert_eq!(outcome(call), Ok(Vec::new()));

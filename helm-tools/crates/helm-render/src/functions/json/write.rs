@@ -140,6 +140,7 @@ impl Writer<'_> {
         const LONGEST_ESCAPE: usize = r"\ufffd".len();
         self.budget
             .reserve(self.out.len() + text.len() * LONGEST_ESCAPE)?;
+        self.budget.steps(text.len() / 16)?;
         let html = self.style != Style::Raw;
         let is_special = |c: char| {
             matches!(c, ..' ' | '"' | '\\' | '\u{2028}' | '\u{2029}')

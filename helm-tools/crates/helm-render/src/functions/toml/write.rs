@@ -211,6 +211,7 @@ impl Writer<'_> {
     fn string(&mut self, text: &[u8]) -> Result<()> {
         self.budget
             .reserve(self.out.len() + text.len() * r"\u0000".len())?;
+        self.budget.steps(text.len() / 8)?;
         self.out.push(b'"');
         for &byte in text {
             match b"\"\\\x08\t\n\x0c\r"
