@@ -57,6 +57,10 @@ impl Judge {
                 json!([{"name": "db", "version": "1.0.0", "condition": "useDb", "tags": ["data"]}]),
             )
             .subchart(&database);
+        Self::of(chart).await
+    }
+
+    async fn of(chart: TestChart) -> Self {
         let upstream = Upstream::start().await;
         let chart = app(&upstream.publish("", &[chart]));
         Self {
@@ -193,6 +197,67 @@ async fn yaml_traps_are_named() {
         ("env: {on: a}", "env.true", "the key on"),
         ("debug: 'false'", "debug", "counts as true"),
         ("image: {tag: a}\nimage: {repository: b}", "image", "twice"),
+    ] {
+        judge.expect("warnings", values, path, message).await;
+    }
+}
+
+/// Nothing here runs with the defaults, so only the survey of all branches knows its keys.
+const DORMANT: &str = r#"
+{{- define "port" }}{{ .service.port }}{{ range .service.extra }}{{ .label }}{{ end }}{{ end }}
+{{- if .Values.enabled }}
+{{- $web := .Values.web }}
+{{ include "port" (dict "service" $web.service) }}
+{{ with .Values.web }}{{ .title }} {{ dig "tls" "secret" "" . }} {{ index . "a-b" }}{{ end }}
+{{ (mergeOverwrite (deepCopy .Values.base) .Values.job).schedule }}
+{{ $held := dict }}{{ $_ := set $held "it" .Values.cache }}{{ $held.it.size }}
+{{ range .Values.routes }}{{ .target }}{{ end }}
+{{ toYaml .Values.resources }} {{ tpl .Values.banner . }}
+{{ include (print .Template.BasePath "/_script.tpl") . }}
+{{- end }}
+"#;
+
+#[tokio::test]
+async fn a_key_counts_only_where_some_branch_would_read_it() {
+    let defaults = "{enabled: false, web: {on-call: 1}, banner: '{{ .Values.motto }}'}";
+    let database = TestChart::new("db", "1.0.0").file(
+        "templates/db.yaml",
+        "{{ if .Values.x }}{{ .Values.replicas }}{{ end }}",
+    );
+    let chart = TestChart::new("app", "1.0.0")
+        .file("values.yaml", defaults)
+        .file("templates/all.yaml", DORMANT)
+        .file("templates/_script.tpl", "{{ .Values.shell }}")
+        .subchart(&database);
+    let judge = Judge::of(chart).await;
+    let known = "
+web: {service: {port: 1, extra: [{label: a}]}, title: a, tls: {secret: a}, a-b: 1}
+base: {schedule: a}
+job: {schedule: a}
+cache: {size: 1}
+routes: {anyName: {target: a}}
+resources: {anything: {at: all}}
+motto: a
+shell: a
+db: {replicas: 1}";
+    assert_eq!(judge.verdict(known).await["warnings"], json!([]));
+    for (values, path, message) in [
+        ("replicas: 1", "replicas", "does not use"),
+        ("web: {port: 1}", "web.port", "does not use"),
+        (
+            "web: {service: {title: a}}",
+            "web.service.title",
+            "does not use",
+        ),
+        ("job: {size: 1}", "job.size", "does not use"),
+        ("web: {titel: a}", "web.titel", "\"title\""),
+        ("routes: {a: {url: a}}", "routes.a.url", "target"),
+        (
+            "resources: {limits: {cp: 1}}",
+            "resources.limits.cp",
+            "\"cpu\"",
+        ),
+        ("resources: {limit: {}}", "resources.limit", "\"limits\""),
     ] {
         judge.expect("warnings", values, path, message).await;
     }

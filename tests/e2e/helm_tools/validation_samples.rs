@@ -269,7 +269,8 @@ async fn verdicts_on_wrong_types_are_helms() -> Result<()> {
 async fn misspell(any_key: bool) -> Result<()> {
     let (samples, mut rng) = (Samples::load().await?, StdRng::seed_from_u64(1));
     let (mut tried, mut named) = (0, 0);
-    for (sample, name, text) in samples.files() {
+    let rounds = if any_key { 3 } else { 1 };
+    for (sample, name, text) in (0..rounds).flat_map(|_| samples.files()) {
         let values = parse(text)?;
         let mut paths = key_paths(&values);
         paths.retain(|path| {

@@ -43,6 +43,7 @@ mod meter;
 pub mod number;
 mod set;
 mod string;
+mod survey;
 mod syntax;
 pub mod unicode;
 mod value;
@@ -56,5 +57,6 @@ pub use function::{
 };
 pub use set::TemplateSet;
 pub use string::Str;
+pub use survey::Surveyor;
 pub use syntax::Template;
 pub use value::{CollectionType, CycleGuard, Entries, List, Map, Object, ReadLog, Reads, Value};

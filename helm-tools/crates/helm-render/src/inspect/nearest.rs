@@ -12,11 +12,28 @@ pub(super) fn distance(a: &str, b: &str) -> usize {
     strsim::osa_distance(&bare(a), &bare(b))
 }
 
-/// Whether `key` looks like a slip for `real`, and not like one more of a numbered series.
+/// Whether `key` looks like a slip for `real`, and not like one more of a series.
 pub(super) fn is_slip(key: &str, real: &str) -> bool {
-    let letters = |key: &str| key.replace(|c: char| c.is_ascii_digit(), "");
     let allowed = usize::from(real.len() >= 3);
-    distance(key, real) <= allowed && letters(key) != letters(real)
+    distance(key, real) <= allowed && series(key) != series(real)
+}
+
+/// `key` without what tells `zone1` from `zone2`, or `zone-a` from `zone-b`.
+fn series(key: &str) -> String {
+    let stem = key
+        .rsplit_once(['-', '_'])
+        .filter(|(_, end)| end.len() == 1);
+    let stem = stem.map_or(key, |(stem, _)| stem);
+    stem.replace(|c: char| c.is_ascii_digit(), "")
+}
+
+/// Whether one is the other inflected, or written in another style.
+pub(super) fn is_other_form(key: &str, word: &str) -> bool {
+    let is_inflected = |long: &str, short: &str| {
+        long.strip_prefix(short)
+            .is_some_and(|ending| matches!(ending, "s" | "d" | "r") && !short.ends_with(ending))
+    };
+    is_inflected(key, word) || is_inflected(word, key) || distance(key, word) == 0
 }
 
 /// Whether `key` is close enough to `real` to suggest it.
@@ -28,7 +45,7 @@ pub(super) fn resembles(key: &str, real: &str) -> bool {
     };
     // Without its last letter, a plural or a verb is found too.
     let stem = &short[..short.floor_char_boundary(short.len().saturating_sub(1))];
-    distance(key, real) <= (long.len() / 3).max(1)
+    distance(key, real) <= (long.len() / 3).clamp(1, 3)
         || stem.len() >= 4 && long.to_lowercase().contains(&stem.to_lowercase())
 }
 

@@ -45,6 +45,7 @@ pub use self::output::{Rendered, Selection};
 pub use self::problem::{Problem, ProblemKind};
 pub(crate) use self::session::Session;
 use self::sources::Source;
+pub(crate) use self::sources::{is_partial, parsed};
 use crate::chart::Chart;
 use crate::values::{self, Resolved, Schema};
 

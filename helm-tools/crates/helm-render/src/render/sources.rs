@@ -29,7 +29,7 @@ pub(super) struct Source<'a> {
 }
 
 /// Whether the file only holds definitions, and is not rendered itself.
-pub(super) fn is_partial(name: &str) -> bool {
+pub(crate) fn is_partial(name: &str) -> bool {
     name.rsplit('/')
         .next()
         .is_some_and(|base| base.starts_with('_'))
@@ -97,6 +97,14 @@ pub(super) fn prepare(chart: &Chart, options: &Options) {
                 .filter(|subchart| !optional(subchart)),
         );
     }
+}
+
+/// The chart's own templates that parse, each with its file's name.
+pub(crate) fn parsed<'a>(chart: &'a Chart, options: &Options) -> Vec<(&'a str, Arc<Template>)> {
+    let mut reader = Reader { options, size: 0 };
+    let parse =
+        |slot: Slot<'a>| Some((&*slot.file.name, reader.read(&slot.file.name, &slot).ok()?));
+    slots(chart).filter_map(parse).collect()
 }
 
 /// Parses every template, in Helm's order: the deepest and alphabetically last first, so that

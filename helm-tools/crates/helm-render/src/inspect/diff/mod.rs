@@ -117,7 +117,7 @@ pub fn compare(
     if let Some(((before, old_images), (after, new_images))) = &renders {
         changes.images(old_images, new_images)?;
         changes.resources((old.metadata(), before), (new.metadata(), after))?;
-        unknown = forgotten_keys((old, before), (new, after), values, &budget)?;
+        unknown = forgotten_keys((old, before), (new, after), values, &options)?;
     }
     changes.list.sort_by_key(|change| change.area);
     Ok(Comparison {
@@ -131,13 +131,13 @@ fn forgotten_keys(
     old: (&Chart, &Rendered),
     new: (&Chart, &Rendered),
     values: &Table,
-    budget: &Budget,
+    options: &Options,
 ) -> go_template::Result<Vec<Finding>> {
-    let never_known: HashSet<_> = unknown_keys(old.0, values, old.1, budget)?
+    let never_known: HashSet<_> = unknown_keys(old.0, values, old.1, options)?
         .into_iter()
         .map(|key| key.path)
         .collect();
-    let mut unknown = unknown_keys(new.0, values, new.1, budget)?;
+    let mut unknown = unknown_keys(new.0, values, new.1, options)?;
     unknown.retain(|key| !never_known.contains(&key.path));
     Ok(unknown)
 }

@@ -1,17 +1,22 @@
 //! Checks a user's values: what Helm would refuse, and what it would silently not do.
 
-mod mentions;
+mod advice;
+mod declared;
 mod traps;
 mod unknown;
+mod uses;
 mod vocabulary;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use go_template::Table;
+use bstr::ByteSlice;
+use go_template::{Budget, Table};
 
 pub(super) use self::unknown::unknown_keys;
+use super::outline::Outline;
 use crate::chart::Chart;
-use crate::render::{DEPRECATED, Options, Problem, ProblemKind, render};
+use crate::render::{DEPRECATED, Options, Problem, ProblemKind, Rendered, render};
 
 /// The verdict on a user's values.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -71,38 +76,38 @@ pub fn validate(
             });
         }
     };
-    let (mut errors, mut notices) = (Vec::new(), Vec::new());
     // Deprecation says nothing about the values.
-    for problem in rendered
-        .warnings
-        .iter()
+    let problems = rendered.warnings.iter().cloned();
+    let (errors, notices): (Vec<_>, Vec<_>) = problems
         .filter(|problem| problem.message != DEPRECATED)
-    {
-        if problem.is_refusal() {
-            &mut errors
-        } else {
-            &mut notices
-        }
-        .push(problem.clone().into());
-    }
-    let (outline, budget) = (
-        super::outline::Outline::parse(text.as_bytes()).ok(),
-        options.budget(),
-    );
-    let mut warnings = unknown_keys(chart, values, &rendered, &budget)?;
-    if let Some(outline) = &outline {
-        // A key that only holds an anchor for other keys is not meant for the chart.
-        let anchored = (0..outline.entries.len()).filter(|index| outline.entries[*index].anchored);
-        let holders: std::collections::HashSet<_> = anchored
-            .flat_map(|index| outline.lineage(Some(index)).take(2))
-            .map(|index| outline.path(Some(index)).to_string())
-            .collect();
+        .partition(Problem::is_refusal);
+    let mut warnings = unknown_keys(chart, values, &rendered, &options)?;
+    let budget = options.budget();
+    if let Ok(outline) = Outline::parse(text.as_bytes()) {
+        let holders = anchor_holders(&outline);
         warnings.retain(|warning| {
-            !holders.contains(&warning.path) || warning.message.contains(unknown::SUGGESTION)
+            !holders.contains(&warning.path) || warning.message.contains(advice::SUGGESTION)
         });
-        warnings.extend(traps::in_text(chart, outline, &budget)?);
+        warnings.extend(traps::in_text(chart, &outline, &budget)?);
     }
     warnings.extend(traps::in_values(chart, values, &rendered, &budget)?);
-    warnings.append(&mut notices);
+    warnings.extend(notices.into_iter().map(Finding::from));
+    let errors = errors.into_iter().map(Finding::from).collect();
     Ok(Validation { errors, warnings })
+}
+
+/// The paths of the keys that may be there only to hold an anchor for other keys.
+fn anchor_holders(outline: &Outline) -> HashSet<String> {
+    (0..outline.entries.len())
+        .filter(|index| outline.entries[*index].anchored)
+        .flat_map(|index| outline.lineage(Some(index)).take(2))
+        .map(|index| outline.path(Some(index)).to_string())
+        .collect()
+}
+
+/// Whether `text` stands anywhere in the manifests.
+fn is_rendered(rendered: &Rendered, text: &[u8], budget: &Budget) -> go_template::Result<bool> {
+    let mut contents = rendered.manifests.iter().map(|manifest| &manifest.content);
+    budget.scan(contents.clone().map(|content| content.len() / 8).sum())?;
+    Ok(contents.any(|content| content.contains_str(text)))
 }

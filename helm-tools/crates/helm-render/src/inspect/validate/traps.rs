@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use bstr::ByteSlice;
 use go_template::{Budget, Data, Result, Table, Value, fmt};
 
-use super::Finding;
+use super::{Finding, is_rendered};
 use crate::chart::Chart;
 use crate::inspect::outline::{Entry, Outline, Shape};
 use crate::inspect::place::Place;
@@ -150,23 +149,12 @@ pub(super) fn in_values(
             }
             Data::Float(number) => {
                 let printed = fmt::to_string(budget, &Value::Float(*number))?;
-                budget.scan(
-                    rendered
-                        .manifests
-                        .iter()
-                        .map(|manifest| manifest.content.len())
-                        .sum::<usize>()
-                        / 8,
-                )?;
-                if !rendered
-                    .manifests
-                    .iter()
-                    .any(|manifest| manifest.content.contains_str(&printed))
-                {
+                if !is_rendered(rendered, &printed, budget)? {
                     continue;
                 }
                 format!(
-                    "Helm reads {number} as a float, and the chart prints it as {printed}; write it in quotes"
+                    "Helm reads {number} as a float, and the chart prints it as \
+                     {printed}; write it in quotes"
                 )
             }
             _ => continue,

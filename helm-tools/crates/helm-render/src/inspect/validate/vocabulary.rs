@@ -1,82 +1,114 @@
-//! The words that a chart or Kubernetes uses as keys, wherever that is.
+//! The words that a chart or Kubernetes uses as keys, for finding slips in free-form maps.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::ByteSlice;
 
 use crate::chart::Chart;
 use crate::inspect::nearest;
+use crate::values::{Step, ValuePath};
 
-/// Shorter words are too often one letter away from another real word.
-const MIN_LETTERS: usize = 7;
+/// The Kubernetes structures that charts commonly pass on whole. Each line has the endings of the
+/// keys that hold one, with `[]` for a list of them, and then its fields.
+const KUBERNETES: &str = include_str!("kubernetes.txt");
 
-/// Fields of the Kubernetes structures that charts commonly pass on whole.
-const KUBERNETES_FIELDS: &str = "accessModes allowPrivilegeEscalation apiGroups averageUtilization \
-    capabilities claimName command configMap configMapKeyRef configMapRef containerPort defaultMode \
-    emptyDir envFrom failureThreshold fieldPath fieldRef fsGroup fsGroupChangePolicy hostPath httpGet \
-    httpHeaders imagePullPolicy initialDelaySeconds labelSelector matchExpressions matchFields \
-    matchLabels maxSkew maxSurge maxUnavailable minAvailable mountPath namespaceSelector nodeAffinity \
-    nodeSelectorTerms operator optional periodSeconds persistentVolumeClaim podAffinity \
-    podAffinityTerm podAntiAffinity podSelector preference \
-    preferredDuringSchedulingIgnoredDuringExecution privileged protocol readOnly \
-    readOnlyRootFilesystem requests requiredDuringSchedulingIgnoredDuringExecution resources \
-    rollingUpdate runAsGroup runAsNonRoot runAsUser seccompProfile secretKeyRef secretName secretRef \
-    securityContext sizeLimit storageClassName subPath successThreshold supplementalGroups \
-    targetPort tcpSocket timeoutSeconds tolerationSeconds topologyKey valueFrom volumeMounts \
-    whenUnsatisfiable";
+fn structures() -> impl Iterator<Item = (&'static str, &'static str)> {
+    KUBERNETES.lines().filter_map(|line| line.split_once(": "))
+}
 
-pub(super) struct Vocabulary<'a>(BTreeSet<&'a str>);
+pub(super) struct Vocabulary<'a> {
+    words: BTreeSet<&'a str>,
+    /// The words that are indented under each word.
+    inside: BTreeMap<&'a str, BTreeSet<&'a str>>,
+}
 
 impl<'a> Vocabulary<'a> {
     /// Gathers what stands before a colon at the start of a line, in comments and examples too.
     pub(super) fn of(chart: &'a Chart) -> Self {
-        let mut words: foldhash::HashSet<_> = KUBERNETES_FIELDS.split(' ').collect();
+        let mut pairs = foldhash::HashSet::default();
         let files = chart
             .with_descendants()
             .into_iter()
             .flat_map(Chart::raw_files);
-        for line in files
-            .filter(|file| !file.name.starts_with("crds/"))
-            .flat_map(|file| file.data.lines())
-        {
-            let line = &line[line.find_not_byteset(" #-\"").unwrap_or(line.len())..];
-            let length = line
-                .iter()
-                .take_while(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte))
-                .count();
-            if matches!(line[length..], [b':', ..] | [b'"', b':', ..]) {
-                words.extend(line[..length].to_str());
+        for file in files.filter(|file| !file.name.starts_with("crds/")) {
+            let mut open: Vec<(usize, &str)> = Vec::new();
+            for (column, word) in file.data.lines().filter_map(key_of) {
+                open.truncate(open.partition_point(|(outer, _)| *outer < column));
+                pairs.insert((open.last().map_or("", |(_, parent)| parent), word));
+                open.push((column, word));
             }
         }
-        Self(words.into_iter().collect())
+        let fields = structures().flat_map(|(_, fields)| fields.split(' '));
+        let mut vocabulary = Self {
+            words: pairs.iter().map(|(_, word)| *word).chain(fields).collect(),
+            inside: BTreeMap::new(),
+        };
+        for (parent, word) in pairs {
+            vocabulary.inside.entry(parent).or_default().insert(word);
+        }
+        vocabulary
     }
 
     pub(super) fn len(&self) -> usize {
-        self.0.len()
+        self.words.len()
     }
 
-    /// The word that `key` is a misspelling of, unless it is a word itself, or another form of one.
-    pub(super) fn correction(&self, key: &str) -> Option<&'a str> {
-        if self.0.contains(key) {
-            return None;
+    /// The words that `key`, in the map at `place`, may be a slip for; the likeliest first.
+    pub(super) fn corrections(&self, place: &ValuePath, key: &str) -> Vec<&'a str> {
+        if self.words.contains(key) {
+            return Vec::new();
         }
-        let is_other_form = |word: &str| {
-            let (short, long) = if key.len() < word.len() {
-                (key, word)
-            } else {
-                (word, key)
-            };
-            let is_inflected = long.strip_prefix(short).is_some_and(|ending| {
-                matches!(ending, "s" | "d" | "r") && !short.ends_with(ending)
-            });
-            is_inflected || nearest::distance(key, word) == 0
+        let parent = place.0.iter().rev().find_map(|step| match step {
+            Step::Key(key) => Some(key.text()),
+            Step::Index(_) => None,
+        });
+        let parent = parent.unwrap_or_default();
+        let holder = match place.0.last() {
+            Some(Step::Index(_)) => parent.to_lowercase() + "[]",
+            _ => parent.to_lowercase(),
         };
-        let mut similar = self
-            .0
-            .iter()
-            .filter(|word| word.len() >= MIN_LETTERS && word.len().abs_diff(key.len()) <= 1);
-        similar
-            .find(|word| nearest::is_slip(key, word) && !is_other_form(word))
+        let is_name = !key.contains(char::is_lowercase);
+        let fields = structures()
+            .filter(|(holders, _)| !is_name && holders.split(' ').any(|end| holder.ends_with(end)))
+            .flat_map(|(_, fields)| fields.split(' '));
+        // Other programs than Kubernetes may well have both forms of a word.
+        let neighbours = self.inside.get(&*parent).into_iter().flatten();
+        let others = neighbours
             .copied()
+            .chain(self.words.iter().copied().filter(|word| is_rare(key, word)))
+            .filter(|word| {
+                word.len().abs_diff(key.len()) <= 1 && !nearest::is_other_form(key, word)
+            });
+        fields
+            .chain(others)
+            .filter(|word| nearest::is_slip(key, word))
+            .collect()
+    }
+}
+
+/// The key that `line` starts with, and its column.
+fn key_of(line: &[u8]) -> Option<(usize, &str)> {
+    let column = line.find_not_byteset(" #-\"")?;
+    let rest = &line[column..];
+    let length = rest
+        .iter()
+        .position(|byte| !byte.is_ascii_alphanumeric() && !b"_-".contains(byte))?;
+    let is_key = matches!(rest[length..], [b':', ..] | [b'"', b':', ..]);
+    Some((column, rest[..length].to_str().ok().filter(|_| is_key)?))
+}
+
+/// Whether the keystroke between `key` and `word` seldom leads from one real word to another.
+/// It does so most often if it replaces a letter, and least often if it swaps or doubles one.
+fn is_rare(key: &str, word: &str) -> bool {
+    let letters = |text: &str| BTreeSet::from_iter(text.bytes());
+    let ends = |text: &str| (text.bytes().next(), text.bytes().last());
+    match word.len() {
+        _ if word.len().abs_diff(key.len()) > 1 => false,
+        // One keystroke leaves one end as it was. This spares most comparisons.
+        _ if ends(key).0 != ends(word).0 && ends(key).1 != ends(word).1 => false,
+        7.. => true,
+        6 if key.len() != word.len() => true,
+        4.. => key.len() >= word.len() && letters(key) == letters(word),
+        _ => false,
     }
 }

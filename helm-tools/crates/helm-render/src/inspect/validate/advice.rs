@@ -1,0 +1,93 @@
+//! Says what may have been meant by a key that the chart does not use.
+
+use std::collections::BTreeSet;
+
+use go_template::{Budget, Data, Result};
+
+use crate::chart::Chart;
+use crate::inspect::nearest;
+use crate::inspect::place::Place;
+use crate::values::{Step, ValuePath};
+
+pub(super) const SUGGESTION: &str = "did you mean";
+pub(super) const LISTED_KEYS: usize = 5;
+/// How far down a misplaced key is looked for.
+const LEVELS: usize = 3;
+
+/// A key that the user set in the map at `near`.
+pub(super) struct Stray<'a> {
+    pub(super) near: &'a ValuePath,
+    pub(super) key: &'a str,
+    pub(super) value: &'a Data,
+    /// The key of that map that it is one keystroke from, if any.
+    pub(super) slip: Option<&'a str>,
+}
+
+impl Stray<'_> {
+    /// How its warning ends. `known` are the keys of that map, the nearest first.
+    pub(super) fn advice(
+        &self,
+        chart: &Chart,
+        known: &[String],
+        budget: &Budget,
+    ) -> Result<String> {
+        if let Some((first, _)) = self.key.split_once('.')
+            && known.iter().any(|known| known == first)
+        {
+            return Ok(format!(
+                "; a dot in a key does not nest, so write the rest of it inside {first:?}"
+            ));
+        }
+        let similar = known.iter().find(|real| nearest::resembles(self.key, real));
+        let similar = self.slip.or(similar.map(String::as_str));
+        let elsewhere = self.elsewhere(chart, budget)?.join(", ");
+        Ok(match (similar, &*elsewhere) {
+            (Some(real), "") => format!("; {SUGGESTION} {real:?}?"),
+            (Some(real), _) => format!("; {SUGGESTION} {real:?} or {elsewhere}?"),
+            (None, "") if known.is_empty() => String::new(),
+            (None, "") => format!(
+                "; the nearest keys here are {}",
+                known[..known.len().min(LISTED_KEYS)].join(", ")
+            ),
+            (None, _) => format!(" here; {SUGGESTION} {elsewhere}?"),
+        })
+    }
+
+    /// The defaults of its name and shape that are fewest levels up and down from it.
+    fn elsewhere(&self, chart: &Chart, budget: &Budget) -> Result<Vec<String>> {
+        let mut around = vec![Place::top(chart)];
+        for (depth, step) in self.near.0.iter().enumerate() {
+            around.push(around[depth].child(step.clone()));
+        }
+        let is_map = |data: &Data| data.as_map().is_some();
+        let fits = |place: &Place<'_>| {
+            let default = place.default();
+            default
+                .is_some_and(|data| *data == Data::default() || is_map(data) == is_map(self.value))
+        };
+        for place in around.into_iter().rev() {
+            let mut level = vec![place];
+            for _ in 0..LEVELS {
+                let keys: Vec<_> = level.iter().map(Place::default_keys).collect();
+                budget.steps(keys.iter().map(BTreeSet::len).sum())?;
+                let found: Vec<_> = level
+                    .iter()
+                    .map(|place| place.child(Step::Key(self.key.into())))
+                    .filter(fits)
+                    .map(|place| place.path.to_string())
+                    .take(LISTED_KEYS)
+                    .collect();
+                if !found.is_empty() {
+                    return Ok(found);
+                }
+                let inner = level.iter().zip(keys).flat_map(|(place, keys)| {
+                    keys.into_iter().map(|key| place.child(Step::Key(key)))
+                });
+                level = inner
+                    .filter(|place| place.default().is_some_and(is_map))
+                    .collect();
+            }
+        }
+        Ok(Vec::new())
+    }
+}

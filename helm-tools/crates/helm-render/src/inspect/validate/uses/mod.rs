@@ -1,0 +1,207 @@
+//! Which keys a chart's templates can read, in any branch and whatever the values are.
+//!
+//! A render shows only the branches that run. This goes through all of them once, and follows each
+//! value until it is printed or given to a function that may do anything with it.
+
+mod follow;
+mod graph;
+
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
+use go_template::{Budget, Data, Result, Str, Table, TemplateSet};
+
+use self::follow::Follower;
+use self::graph::{Graph, Id, Kind, Thing, UNTRACKED};
+use crate::chart::Chart;
+use crate::inspect::place::GLOBAL;
+use crate::render::{Options, is_partial, parsed};
+use crate::values::{Step, ValuePath};
+
+pub(super) struct Uses {
+    things: Vec<Thing>,
+    top: Id,
+}
+
+/// What the templates can do with one map.
+pub(super) struct Use<'a> {
+    /// The keys that they ask it for.
+    pub(super) keys: BTreeSet<&'a Str>,
+    /// Any key may count, because it or a map around it is printed or walked through.
+    pub(super) takes_any_key: bool,
+    /// It is the top of a chart's values, and is printed or walked through.
+    pub(super) is_searched_top: bool,
+    /// If it may have been printed and parsed again, what stands for the result.
+    untracked: Option<&'a Thing>,
+}
+
+impl Use<'_> {
+    pub(super) fn may_read(&self, key: &Str) -> bool {
+        let untracked = self.untracked;
+        self.keys.contains(key) || untracked.is_some_and(|thing| thing.children.contains_key(key))
+    }
+}
+
+/// A chart under one name in the release.
+struct Instance<'a> {
+    chart: &'a Chart,
+    context: Id,
+    top: Id,
+    /// The user's values for it.
+    given: Option<&'a Table>,
+}
+
+impl Uses {
+    pub(super) fn of(chart: &Chart, values: &Table, options: &Options) -> Result<Self> {
+        let charts = chart.with_descendants();
+        let parses = Vec::from_iter(charts.iter().map(|chart| parsed(chart, options)));
+        let mut templates = TemplateSet::default();
+        // Of two definitions with one name, the one nearest the top wins.
+        for (name, template) in parses.iter().flatten().rev() {
+            templates.add(name, template);
+        }
+        let parses_of = |chart: &Chart| {
+            let position = charts.iter().position(|other| std::ptr::eq(*other, chart));
+            position.map_or(&[][..], |position| &parses[position])
+        };
+
+        let budget = options.budget();
+        let mut follower = Follower::new(&templates, &budget);
+        let instances = instances(chart, values, &mut follower.graph, &budget)?;
+        // Stands in for the values where no use of them counts.
+        let elsewhere = follower.graph.add(Kind::Top)?;
+        for instance in &instances {
+            let dot = vec![instance.context];
+            budget.steps(charts.len())?;
+            // Helm runs the files from last to first, and one may prepare the values for the rest.
+            let files = parses_of(instance.chart).iter().rev();
+            for (name, template) in files.filter(|(name, _)| !is_partial(name)) {
+                // Notes only talk about values, often about any that some chart might have.
+                if name.ends_with("NOTES.txt") {
+                    follower.top = elsewhere;
+                    template.survey(&Vec::new(), &mut follower, &budget)?;
+                } else {
+                    follower.top = instance.top;
+                    template.survey(&dot, &mut follower, &budget)?;
+                }
+            }
+            follower.top = instance.top;
+            follower.embedded.extend(instance.embedded(&budget)?);
+            follower.run_embedded(&dot)?;
+        }
+        follower.top = elsewhere;
+        for instance in &instances {
+            follower.run_uncalled(parses_of(instance.chart), instance.context)?;
+        }
+        Ok(Self {
+            things: follower.graph.things,
+            top: instances[0].top,
+        })
+    }
+
+    pub(super) fn at(&self, path: &ValuePath) -> Use<'_> {
+        let untracked = &self.things[UNTRACKED];
+        let mut here = vec![&self.things[self.top]];
+        let (mut is_lost, mut is_printed) = (here[0].whole, false);
+        for step in &path.0 {
+            let named = here.iter().copied().chain(is_lost.then_some(untracked));
+            let named = named.filter_map(|thing| match step {
+                Step::Key(key) => thing.children.get(key).copied(),
+                Step::Index(_) => None,
+            });
+            let inner = named.chain(here.iter().filter_map(|thing| thing.each));
+            here = inner.map(|id| &self.things[id]).collect();
+            for thing in here.iter().filter(|thing| thing.whole) {
+                is_lost |= thing.kind != Kind::LookedUp;
+                is_printed |= !is_top(thing);
+            }
+        }
+        let (tops, others): (Vec<&Thing>, Vec<_>) = here.iter().partition(|thing| is_top(thing));
+        Use {
+            keys: here
+                .iter()
+                .flat_map(|thing| thing.children.keys())
+                .collect(),
+            takes_any_key: is_printed || others.iter().any(|thing| thing.each.is_some()),
+            is_searched_top: tops.iter().any(|thing| thing.whole || thing.each.is_some()),
+            untracked: is_lost.then_some(untracked),
+        }
+    }
+}
+
+fn is_top(thing: &Thing) -> bool {
+    matches!(thing.kind, Kind::Top | Kind::LookedUp)
+}
+
+/// The chart and its subcharts, each with its values. A library has none: it runs as its user.
+fn instances<'a>(
+    chart: &'a Chart,
+    values: &'a Table,
+    graph: &mut Graph<'_>,
+    budget: &Budget,
+) -> Result<Vec<Instance<'a>>> {
+    let global = graph.add(Kind::Value)?;
+    let add = |graph: &mut Graph<'_>, chart, given| -> Result<Instance<'a>> {
+        let (context, top) = (graph.add(Kind::Context)?, graph.add(Kind::Top)?);
+        graph.things[top].children.insert(GLOBAL.into(), global);
+        graph.store(&vec![context], Some("Values".into()), &vec![top])?;
+        Ok(Instance {
+            chart,
+            context,
+            top,
+            given,
+        })
+    };
+    let mut all = vec![add(graph, chart, Some(values))?];
+    let mut next = 0;
+    while let Some(&Instance {
+        chart,
+        context,
+        top,
+        given,
+    }) = all.get(next)
+    {
+        next += 1;
+        let subcharts = graph.copy(&[])?;
+        graph.store(&vec![context], Some("Subcharts".into()), &subcharts)?;
+        for key in chart.subchart_keys() {
+            budget.steps(chart.subcharts().len() + chart.metadata().dependencies.len())?;
+            let Some(chart) = chart.subchart(key) else {
+                continue;
+            };
+            let given = given.and_then(|given| given.get(key.as_bytes())?.as_map());
+            let mut inner = add(graph, chart, given)?;
+            graph.things[top].children.insert(key.into(), inner.top);
+            graph.store(&subcharts, Some(key.into()), &vec![inner.context])?;
+            if chart.metadata().is_library() {
+                (inner.context, inner.top) = (context, top);
+            }
+            all.push(inner);
+        }
+    }
+    Ok(all)
+}
+
+impl Instance<'_> {
+    /// The files and the values that hold actions, since `tpl` can run any of them.
+    fn embedded(&self, budget: &Budget) -> Result<Vec<Str>> {
+        let is_data = |name: &str| !name.starts_with("crds/") && !name.ends_with(".md");
+        let files = self.chart.files().filter(|file| is_data(&file.name));
+        let mut texts = Vec::from_iter(files.map(|file| &file.data));
+        let defaults = self.chart.values().ok().map(|table| &**table);
+        let tables = defaults.into_iter().chain(self.given);
+        let mut pending = Vec::from_iter(tables.flat_map(Table::values));
+        while let Some(data) = pending.pop() {
+            budget.steps(1)?;
+            match data {
+                Data::String(text) => texts.push(text),
+                Data::Map(table) => pending.extend(table.values()),
+                Data::List(items) => pending.extend(items.iter()),
+                _ => {}
+            }
+        }
+        budget.scan(texts.iter().map(|text| text.len()).sum())?;
+        texts.retain(|text| text.contains_str("{{"));
+        Ok(texts.into_iter().cloned().collect())
+    }
+}
