@@ -62,7 +62,7 @@ pub enum Found {
     Argument,
     /// The value of an environment variable.
     Env,
-    /// The data of a ConfigMap.
+    /// The data of a ConfigMap or a Secret.
     Config,
 }
 
@@ -76,29 +76,15 @@ pub fn discover(rendered: &Rendered, recursive: bool) -> ImageList {
     let (sightings, doubts) = search.finish();
 
     let mut listed: BTreeMap<&str, (Found, BTreeSet<&str>)> = BTreeMap::new();
-    for sighting in sightings
-        .iter()
-        .filter(|sighting| sighting.place.is_listed())
-    {
+    for sighting in sightings.iter().filter(|sighting| !sighting.place.left_out) {
         let (found, sources) = listed
             .entry(&sighting.image)
             .or_insert((sighting.found, BTreeSet::new()));
         *found = sighting.found.min(*found);
         sources.insert(&sighting.place.resource);
     }
-    let (mut in_subcharts, mut in_secrets) =
-        (BTreeSet::new(), BTreeMap::<&str, BTreeSet<&str>>::new());
-    for sighting in sightings
-        .iter()
-        .filter(|sighting| !listed.contains_key(&*sighting.image))
-    {
-        let unlisted = if sighting.place.secret {
-            in_secrets.entry(&sighting.place.resource).or_default()
-        } else {
-            &mut in_subcharts
-        };
-        unlisted.insert(&*sighting.image);
-    }
+    let all = sightings.iter().map(|sighting| &*sighting.image);
+    let in_subcharts = BTreeSet::from_iter(all.filter(|image| !listed.contains_key(image)));
     if !in_subcharts.is_empty() {
         let count = in_subcharts.len();
         let (noun, verb) = if count == 1 {
@@ -106,14 +92,10 @@ pub fn discover(rendered: &Rendered, recursive: bool) -> ImageList {
         } else {
             ("images", "are")
         };
-        warnings.insert(0, format!("{count} {noun} found only in subcharts {verb} left out; set recursive to true for the whole list"));
+        let remedy = "set recursive to true for the whole list";
+        let warning = format!("{count} {noun} found only in subcharts {verb} left out; {remedy}");
+        warnings.insert(0, warning);
     }
-    warnings.extend(in_secrets.into_iter().map(|(secret, images)| {
-        format!(
-            "{secret}: its data names images that are not listed, and may be pulled: {}",
-            join(images)
-        )
-    }));
     warnings.extend(doubts);
     if warnings.len() > MAX_WARNINGS {
         let more = warnings.split_off(MAX_WARNINGS).len();
@@ -132,7 +114,7 @@ pub fn discover(rendered: &Rendered, recursive: bool) -> ImageList {
                 .to_owned(),
             digest: reference.digest.unwrap_or_default().to_owned(),
             full_image: text.to_owned(),
-            source: join(sources),
+            source: Vec::from_iter(sources).join(", "),
             found,
         }
     });
@@ -144,8 +126,4 @@ pub fn discover(rendered: &Rendered, recursive: bool) -> ImageList {
 
 fn is_from_subchart(manifest: &Manifest) -> bool {
     manifest.source.split('/').nth(1) == Some("charts")
-}
-
-fn join(names: BTreeSet<&str>) -> String {
-    Vec::from_iter(names).join(", ")
 }

@@ -76,10 +76,14 @@ impl<'a> Reference<'a> {
         self.host.is_none() && !self.path.contains('/') && !self.is_pinned()
     }
 
-    /// The tag of `word:number`, which may as well be a port.
-    fn port(&self) -> Option<u16> {
+    /// The tag of `word:tag`, the form that much else has too.
+    fn word_tag(&self) -> Option<&'a str> {
         let one_word = self.host.is_none() && !self.path.contains('/') && self.digest.is_none();
-        self.tag.filter(|_| one_word)?.parse().ok()
+        self.tag.filter(|_| one_word)
+    }
+
+    fn port(&self) -> Option<u16> {
+        self.word_tag()?.parse().ok()
     }
 
     /// Whether it is an image, given that the name before it has something to do with images.
@@ -90,14 +94,19 @@ impl<'a> Reference<'a> {
         self.is_pinned() && !is_service && !self.is_something_else()
     }
 
-    /// Whether it reads better as a `host:port`, a file, a number or a switch.
+    /// Whether it reads better as a `host:port`, a file, a number, a switch or a piece of code.
     pub(super) fn is_something_else(&self) -> bool {
         let is_host = self.path.contains('.') || self.path == "localhost";
         let is_file = self
             .path
             .rsplit_once('.')
             .is_some_and(|(_, extension)| FILE_EXTENSIONS.contains(&extension));
+        let is_code = self.word_tag().is_some_and(|tag| {
+            !tag.contains(|c: char| c.is_ascii_digit())
+                && tag.contains(|c: char| c == '_' || c.is_ascii_uppercase())
+        });
         is_file
+            || is_code
             || !self.path.contains(|c: char| c.is_ascii_alphabetic())
             || is_host && self.port().is_some()
             || self.is_bare() && matches!(self.path, "true" | "false" | "none" | "null" | "default")

@@ -45,7 +45,8 @@ impl Search {
             );
         } else if let Some(tag) = parts.tag("") {
             self.doubt(format_args!(
-                "an image has only the tag \"{tag}\"; the program that reads it chooses the repository"
+                "an image has only the tag \"{tag}\"; the program that reads \
+                 it chooses the repository"
             ));
         }
     }

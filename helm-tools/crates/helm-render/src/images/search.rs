@@ -7,7 +7,7 @@ use std::rc::Rc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bstr::ByteSlice;
-use go_template::{Data, Table};
+use go_template::{Data, Str, Table};
 
 use super::Found;
 use crate::render::Manifest;
@@ -33,15 +33,9 @@ const WORKLOADS: [&str; 8] = [
 pub(super) struct Place {
     /// `Kind/name`.
     pub(super) resource: String,
-    pub(super) secret: bool,
-    left_out: bool,
+    /// It belongs to a subchart, whose images were not asked for.
+    pub(super) left_out: bool,
     workload: bool,
-}
-
-impl Place {
-    pub(super) fn is_listed(&self) -> bool {
-        !self.secret && !self.left_out
-    }
 }
 
 pub(super) struct Sighting {
@@ -74,7 +68,11 @@ fn field<'a>(data: &'a Data, key: &str) -> Cow<'a, str> {
 impl Search {
     pub(super) fn finish(self) -> (Vec<Sighting>, Vec<String>) {
         let stopped = (self.steps > MAX_STEPS).then(|| {
-            format!("the search stopped at {}, at its limit of {MAX_STEPS} steps; later resources were not read", self.place.resource)
+            format!(
+                "the search stopped at {}, at its limit of {MAX_STEPS} steps; \
+                 later resources were not read",
+                self.place.resource
+            )
         });
         (
             self.sightings,
@@ -93,7 +91,7 @@ impl Search {
     }
 
     pub(super) fn doubt(&mut self, message: std::fmt::Arguments) {
-        if self.place.is_listed() && self.spend(50) {
+        if !self.place.left_out && self.spend(50) {
             self.doubts
                 .insert(format!("{}: {message}", self.place.resource));
         }
@@ -162,39 +160,32 @@ impl Search {
                 Some(name) => format!("{kind:.253}/{name:.253}"),
                 None => format!("{kind:.253}"),
             },
-            secret: kind == "Secret",
             left_out,
             workload: WORKLOADS.contains(&&*kind),
         });
         match &*kind {
             "ConfigMap" => self.walk(table, Found::Config),
-            "Secret" => {
-                let encoded = resource
-                    .get("data")
-                    .and_then(Data::as_map)
-                    .into_iter()
-                    .flatten();
-                let decoded = encoded.filter_map(|(key, value)| {
-                    let bytes = BASE64_STANDARD
-                        .decode(
-                            value
-                                .as_string()
-                                .filter(|text| self.spend(text.len() / 8))?,
-                        )
-                        .ok()?;
-                    Some((key.clone(), String::from_utf8(bytes).ok()?.into()))
-                });
-                let decoded: Table = decoded.collect();
-                for data in resource
-                    .get("stringData")
-                    .and_then(Data::as_map)
-                    .into_iter()
-                    .chain([&decoded])
-                {
-                    self.walk(data, Found::Config);
-                }
-            }
+            "Secret" => self.secret(resource),
             _ => self.walk(table, Found::Field),
+        }
+    }
+
+    fn secret(&mut self, secret: &Data) {
+        let table = |key| secret.get(key).and_then(Data::as_map);
+        let decode = |(key, value): (&Str, &Data)| {
+            let text = value
+                .as_string()
+                .filter(|text| self.spend(text.len() / 8))?;
+            let text = String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()?;
+            Some((key.clone(), text.into()))
+        };
+        let decoded: Table = table("data")
+            .into_iter()
+            .flatten()
+            .filter_map(decode)
+            .collect();
+        for data in table("stringData").into_iter().chain([&decoded]) {
+            self.walk(data, Found::Config);
         }
     }
 }

@@ -180,6 +180,15 @@ data:
 }
 
 #[test]
+fn a_secret_is_configuration_too() {
+    let manifest = r#"
+kind: Secret
+data: {config: {{ b64enc "image: a/encoded:1" }} }
+stringData: {config: "image: a/plain:1", policy: "add_image: rule:is_editor"}"#;
+    assert_finds(manifest, Found::Config, &["a/encoded:1", "a/plain:1"]);
+}
+
+#[test]
 fn urls_addresses_patterns_and_schemas_are_not_images() {
     let arguments = "image: app, args: ['--url=https://a.example/b/c:1.0', '--db=db.example:5432', '--to=default/web:8080',
         '--taint=example.com/role:NoSchedule', '--image-service=images:8080', '--logo-image=img/logo.png', '--pull-image=true']";
@@ -198,8 +207,6 @@ spec: {description: 'such as quay.io/a/b:1.0', imageUrl: 'https://a.example/b', 
 
 #[test]
 fn nothing_is_dropped_in_silence() {
-    let secret =
-        "{kind: Secret, metadata: {name: s}, data: {a: {{ b64enc \"image: a/hidden:1\" }} }}";
     for (manifest, warning) in [
         (&*pod("image: 'app:'"), "the invalid image \"app:\""),
         (&pod("image: ''"), "container c has no image"),
@@ -210,10 +217,6 @@ fn nothing_is_dropped_in_silence() {
         (
             "{kind: Db, spec: {proxyImage: proxy}}",
             "only part of an image",
-        ),
-        (
-            secret,
-            "Secret/s: its data names images that are not listed, and may be pulled: a/hidden:1",
         ),
         ("a: {{ required \"set a\" .Values.a }}", "set a"),
     ] {
