@@ -1,6 +1,6 @@
 //! Runs CPU work off the reactor, a bounded amount at a time.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use tokio::sync::Semaphore;
 use tracing::Span;
@@ -9,6 +9,8 @@ use crate::HelmError;
 
 /// Jobs that may wait their turn, for each core.
 const QUEUE_PER_CORE: usize = 64;
+/// Fewer bytes than this are parsed or hashed in less time than it takes to wake a thread.
+const SMALL_INPUT: usize = 32 << 10;
 
 pub(crate) struct Workers {
     what: &'static str,
@@ -19,8 +21,10 @@ pub(crate) struct Workers {
 impl Workers {
     /// Runs one job for each core, and at least two. `what` names the jobs in a refusal.
     pub(crate) fn new(what: &'static str) -> Self {
-        let cores = std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
-        Self::with_places(what, cores, cores * QUEUE_PER_CORE)
+        static CORES: LazyLock<usize> = LazyLock::new(|| {
+            std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2))
+        });
+        Self::with_places(what, *CORES, *CORES * QUEUE_PER_CORE)
     }
 
     fn with_places(what: &'static str, running: usize, waiting: usize) -> Self {
@@ -68,6 +72,18 @@ pub(crate) fn off_reactor<T: Send + 'static>(
             // The runtime is shutting down, and will drop this task too.
             Err(Err(_)) => std::future::pending().await,
         }
+    }
+}
+
+/// Runs a `job` that reads `bytes` bytes: here if they are few, and else on another thread.
+pub(crate) async fn by_size<T: Send + 'static>(
+    bytes: usize,
+    job: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    if bytes < SMALL_INPUT {
+        job()
+    } else {
+        off_reactor(job).await
     }
 }
 

@@ -62,7 +62,9 @@ impl<'a> HttpSource<'a> {
     pub(super) async fn listing(&self, name: &str) -> Result<Listing<'_>, HelmError> {
         if name.is_empty() {
             return Err(HelmError::InvalidArguments(
-                "chart_name is required for an HTTP repository; list_repository_charts gives the names".into(),
+                "chart_name is required for an HTTP repository; \
+                 list_repository_charts gives the names"
+                    .into(),
             ));
         }
         let index = self.index().await?;
@@ -151,19 +153,23 @@ impl<'a> HttpSource<'a> {
         expired: Option<Arc<FetchedIndex>>,
     ) -> Result<Loaded<Arc<FetchedIndex>>, HelmError> {
         let limit = self.shared.limits.index;
-        let transfer = Transfer::of_file(limit, self.progress);
+        let transfer = Transfer::of_file(limit, &self.shared.room, self.progress);
         let mut headers = expired
             .as_ref()
             .map(|old| old.conditions.clone())
             .unwrap_or_default();
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
-        let reply = self.get(self.url.resolve("index.yaml")?, headers, &transfer).await.map_err(|error| match error {
-            HelmError::NotFound(missing) => HelmError::NotARepository(format!(
-                "{} is not a Helm repository: {missing}. Give the URL that `helm repo add` takes, or oci:// for a registry",
-                self.url
-            )),
-            error => error,
-        })?;
+        let url = self.url.resolve("index.yaml")?;
+        let reply = match self.get(url, headers, &transfer).await {
+            Err(HelmError::NotFound(missing)) => {
+                return Err(HelmError::NotARepository(format!(
+                    "{} is not a Helm repository: {missing}. \
+                     Give the URL that `helm repo add` takes, or oci:// for a registry",
+                    self.url
+                )));
+            }
+            reply => reply?,
+        };
         let revalidated = reply.status() == StatusCode::NOT_MODIFIED;
         let value = match expired {
             Some(unchanged) if revalidated => unchanged,
@@ -211,7 +217,8 @@ impl<'a> HttpSource<'a> {
                     Err(HelmError::TooLarge(format!("{}: {problem}", shown(&url))))
                 }
                 Err(problem) => Err(HelmError::NotARepository(format!(
-                    "{repository} is not a Helm repository: its index.yaml cannot be read: {problem}"
+                    "{repository} is not a Helm repository: its index.yaml \
+                     cannot be read: {problem}"
                 ))),
             }
         });
@@ -233,7 +240,8 @@ impl<'a> HttpSource<'a> {
         url: &Url,
         listed_digest: &str,
     ) -> Result<Loaded<super::SharedChart>, HelmError> {
-        let transfer = Transfer::of_file(self.shared.limits.chart, self.progress);
+        let transfer =
+            Transfer::of_file(self.shared.limits.chart, &self.shared.room, self.progress);
         let download = async {
             self.get(url.clone(), HeaderMap::new(), &transfer)
                 .await?

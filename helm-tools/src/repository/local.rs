@@ -41,7 +41,9 @@ impl LocalAccess {
         let (path, root) = match (self, path.canonicalize()) {
             (Self::Nowhere, _) => {
                 return Err(HelmError::LocalChartRefused(
-                    "this server reads no file:// URLs; to allow them, start it with -local-charts=DIR".into(),
+                    "this server reads no file:// URLs; to allow them, start it with \
+                     -local-charts=DIR"
+                        .into(),
                 ));
             }
             (Self::Anywhere, Ok(path)) => (path, None),

@@ -43,7 +43,8 @@ impl Location {
                 ))
             }
             _ => Err(HelmError::invalid_url(
-                "must be like https://charts.example.com, oci://registry.example.com/charts/app or file:///path/to/chart",
+                "must be like https://charts.example.com, oci://registry.example.com/charts/app \
+                 or file:///path/to/chart",
             )),
         }
     }

@@ -26,7 +26,7 @@ use self::credentials::Credentials;
 use self::local::LocalAccess;
 pub(crate) use self::location::{Location, shown};
 use self::memory::Allowance;
-use self::outbound::{Guard, Outbound};
+use self::outbound::{Guard, Outbound, Room};
 pub(crate) use self::progress::Progress;
 pub(crate) use self::source::{LoadedChart, Release, Source};
 use crate::HelmError;
@@ -43,6 +43,7 @@ pub(crate) struct Repositories {
     local: LocalAccess,
     credentials: Credentials,
     outbound: Outbound,
+    room: Room,
     indexes: Cache<Arc<http::FetchedIndex>>,
     charts: Cache<SharedChart>,
     grants: oci::Grants,
@@ -68,6 +69,7 @@ impl Repositories {
             plain_http: settings.registry_plain_http,
             local: LocalAccess::new(settings, audience)?,
             outbound: Outbound::new(settings, guard)?,
+            room: Room::new(),
             indexes: Cache::new(limits.index_cache_entries, index_bytes),
             charts: Cache::new(u64::MAX, chart_bytes),
             grants: oci::Grants::new(),

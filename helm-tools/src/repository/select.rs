@@ -22,7 +22,8 @@ pub(super) fn version(chart: &str, versions: &[&str], wanted: &str) -> Result<us
         ("" | "latest", Some(prerelease)) => match newest(&|version| !version.is_prerelease()) {
             Some(latest) => return Ok(latest),
             None => format!(
-                "{chart} has only pre-releases; the newest is {prerelease}, which chart_version can select"
+                "{chart} has only pre-releases; the newest is {prerelease}, which \
+                 chart_version can select"
             ),
         },
         _ => match Constraint::parse(wanted)
@@ -34,7 +35,8 @@ pub(super) fn version(chart: &str, versions: &[&str], wanted: &str) -> Result<us
                 nearest_versions(versions, wanted)
             ),
             Err(_) => format!(
-                "{wanted:?} is neither a version of {chart} nor a constraint such as ^1.2; the newest are {}",
+                "{wanted:?} is neither a version of {chart} nor a constraint such as \
+                 ^1.2; the newest are {}",
                 nearest_versions(versions, "")
             ),
         },

@@ -39,7 +39,8 @@ impl LoadedChart {
         let (name, version) = (&chart.metadata().name, chart.metadata().version.clone());
         if !matches!(wanted, "" | "latest") && select::version(name, &[&version], wanted).is_err() {
             return Err(HelmError::VersionNotFound(format!(
-                "repository_url selects {name} {version}, not {wanted:?}; leave chart_version out, or change the URL"
+                "repository_url selects {name} {version}, not {wanted:?}; leave \
+                 chart_version out, or change the URL"
             )));
         }
         Ok(Self { chart, version })

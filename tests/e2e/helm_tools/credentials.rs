@@ -328,6 +328,7 @@ async fn incomplete_settings_fail_at_start_with_what_to_add() {
         format!("{}/absent", files.dir()),
         files.write("empty", "\n"),
     );
+    let yaml = files.write("config.yaml", "auths: {}");
     for (flags, expected) in [
         (vec![&*user, &password], "add -credential-hosts=HOST[:PORT]"),
         (
@@ -352,7 +353,7 @@ async fn incomplete_settings_fail_at_start_with_what_to_add() {
             "-registry-credentials /",
         ),
         (
-            vec!["-registry-credentials", &empty],
+            vec!["-registry-credentials", &yaml],
             "not a Docker config.json",
         ),
         (

@@ -206,6 +206,25 @@ async fn a_container_image_is_not_a_chart() {
 }
 
 #[tokio::test]
+async fn a_chart_is_found_beside_an_image_in_an_index() {
+    let (registry, server) = start().await;
+    let chart = TestChart::new("app", "1.0.0");
+    let url = registry.push("app", &chart);
+    registry.tag("app", "image", &image());
+    let entries = [image(), chart.manifest()].map(|manifest| {
+        let text = manifest.to_string();
+        let media_type = "application/vnd.oci.image.manifest.v1+json";
+        json!({"mediaType": media_type, "digest": digest(text.as_bytes()), "size": text.len()})
+    });
+    let index = json!({"schemaVersion": 2, "manifests": entries});
+    registry.tag("app", "1.0.0", &index);
+    for arguments in [only(&url), at(&url, "1.0.0")] {
+        let values = server.text("get_chart_values", arguments).await;
+        assert_eq!(values, "id: app-1.0.0\n");
+    }
+}
+
+#[tokio::test]
 async fn content_is_checked_against_its_digest() {
     let (registry, server) = start().await;
     let (chart, forged) = (

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
 use super::{Login, Secret};
@@ -67,14 +68,21 @@ pub(crate) fn registry_host(key: &str) -> &str {
 
 impl DockerConfig {
     pub(super) fn read(path: &Path) -> io::Result<Self> {
+        Self::parse(&read_text(path)?)
+    }
+
+    /// As for Docker, an empty file has no logins and a `null` is the same as nothing.
+    fn parse(text: &str) -> io::Result<Self> {
         // serde's own message may quote a secret.
-        serde_json::from_str(&read_text(path)?).map_err(|error| {
-            io::Error::other(format!(
-                "not a Docker config.json (line {}, column {})",
-                error.line(),
-                error.column()
-            ))
-        })
+        let refusal = |problem| io::Error::other(format!("not a Docker config.json: {problem}"));
+        let json = serde_json::Deserializer::from_str(text).into_iter().next();
+        let mut json = json.unwrap_or(Ok(json!({}))).map_err(|error| {
+            let (line, column) = (error.line(), error.column());
+            refusal(format!("no JSON at line {line}, column {column}"))
+        })?;
+        drop_nulls(&mut json);
+        Self::deserialize(json)
+            .map_err(|_| refusal("auths, credHelpers or credsStore has another shape".into()))
     }
 
     pub(super) fn hosts(&self) -> impl Iterator<Item = &str> {
@@ -117,6 +125,13 @@ impl DockerConfig {
             }
         }
         entry(&self.auths, host)?.login()
+    }
+}
+
+fn drop_nulls(json: &mut Value) {
+    if let Value::Object(fields) = json {
+        fields.retain(|_, field| !field.is_null());
+        fields.values_mut().for_each(drop_nulls);
     }
 }
 
@@ -188,7 +203,7 @@ mod tests {
     use super::*;
 
     async fn login(config: &str, host: &str) -> (Option<Login>, Vec<String>) {
-        let config: DockerConfig = serde_json::from_str(config).unwrap();
+        let config = DockerConfig::parse(config).unwrap();
         let mut notes = Vec::new();
         (config.login(host, &mut notes).await, notes)
     }
@@ -213,6 +228,19 @@ mod tests {
         ] {
             assert_eq!(login(config, host).await.0, expected, "{host}");
         }
+    }
+
+    #[tokio::test]
+    async fn nulls_and_an_empty_file_say_nothing() {
+        let config = r#"{"credHelpers": null, "credsStore": null,
+            "auths": {"a.test": {"auth": "dTpw", "identitytoken": null}, "b.test": null}}"#;
+        assert_eq!(
+            login(config, "a.test").await.0,
+            Some(Login::password("u", "p"))
+        );
+        assert_eq!(login(config, "b.test").await.0, None);
+        assert_eq!(login("\n", "a.test").await.0, None);
+        assert!(DockerConfig::parse(r#"{"auths": 1}"#).is_err());
     }
 
     #[tokio::test]

@@ -1,5 +1,6 @@
 //! Charts in OCI registries.
 
+mod artifact;
 mod auth;
 mod repository;
 mod url;
@@ -14,15 +15,16 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
+use self::artifact::Manifest;
 pub(super) use self::auth::Grants;
-use self::repository::{Manifest, Repository};
+use self::repository::Repository;
 pub(crate) use self::url::OciUrl;
 use self::url::is_tag;
 use super::outbound::Transfer;
 use super::{LoadedChart, Progress, Release, Repositories, SharedChart, select};
 use crate::HelmError;
 use crate::telemetry::{client_span, traced};
-use crate::workers::off_reactor;
+use crate::workers::by_size;
 
 const CONCURRENT_REQUESTS: usize = 8;
 
@@ -155,7 +157,11 @@ impl<'a> OciSource<'a> {
             url: self.url,
             api: self.url.api(self.shared.plain_http)?,
             path,
-            transfer: Transfer::of_everything(self.shared.limits.oci, self.progress),
+            transfer: Transfer::of_everything(
+                self.shared.limits.oci,
+                &self.shared.room,
+                self.progress,
+            ),
         })
     }
 
@@ -212,7 +218,8 @@ impl<'a> OciSource<'a> {
     async fn inspect(&self, path: String) -> Result<Found, HelmError> {
         let repository = self.repository(&path)?;
         let mut tags = repository.tags().await?;
-        let (tags, mut versions) = off_reactor(move || {
+        let bytes = tags.iter().map(String::len).sum();
+        let (tags, mut versions) = by_size(bytes, move || {
             tags.retain(|tag| is_tag(tag));
             let versions = newest_first(&tags);
             (tags, versions)
@@ -267,7 +274,8 @@ impl<'a> OciSource<'a> {
             None => "check the path".to_owned(),
         };
         Ok(HelmError::ChartNotFound(format!(
-            "the chart oci://{} was not found (an OCI URL names one chart, or the folder that holds chart_name); {advice}",
+            "the chart oci://{} was not found (an OCI URL names one chart, or the folder that \
+             holds chart_name); {advice}",
             repository.name()
         )))
     }
@@ -332,5 +340,5 @@ fn newest_first(tags: &[String]) -> Vec<String> {
 
 /// Drops serde's message, which would quote the body.
 async fn json<T: DeserializeOwned + Send + 'static>(body: Vec<u8>) -> Option<T> {
-    off_reactor(move || serde_json::from_slice(&body).ok()).await
+    by_size(body.len(), move || serde_json::from_slice(&body).ok()).await
 }

@@ -1,14 +1,16 @@
 //! The distribution API of one repository in a registry: tags, manifests and blobs.
 
+use std::collections::VecDeque;
+
 use oci_client::Reference;
 use oci_client::errors::{OciEnvelope, OciErrorCode};
-use oci_client::manifest::{OciDescriptor, OciImageManifest};
+use oci_client::manifest::OciDescriptor;
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, LINK};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use url::Url;
 
+use super::artifact::{Artifact, Manifest};
 use super::url::is_repository;
 use super::{OciUrl, json};
 use crate::HelmError;
@@ -16,17 +18,15 @@ use crate::repository::credentials::Login;
 use crate::repository::outbound::{Reply, Transfer};
 use crate::repository::{Repositories, SharedChart, digest, unpack};
 use crate::telemetry::{client_span, traced};
+use crate::workers::by_size;
 
-const CHART_CONFIG: &str = "application/vnd.cncf.helm.config.v1+json";
-const CHART_LAYERS: [&str; 2] = [
-    "application/vnd.cncf.helm.chart.content.v1.tar+gzip",
-    "application/tar+gzip",
-];
 /// Image manifests too: a registry answers 404 for a type that was not asked for, which would mislead.
 const MANIFESTS: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
 const JSON: &str = "application/json";
 const MAX_TAG_PAGES: usize = 2000;
+/// How many manifests are read in search of the chart that a tag names.
+const MAX_MANIFESTS: usize = 8;
 
 /// One operation on a repository. All its replies share `MCP_HELM_OCI_MAX_BYTES`.
 pub(super) struct Repository<'a> {
@@ -35,14 +35,6 @@ pub(super) struct Repository<'a> {
     pub(super) api: Url,
     pub(super) path: &'a str,
     pub(super) transfer: Transfer<'a>,
-}
-
-/// The manifest of a chart.
-#[derive(Clone)]
-pub(super) struct Manifest {
-    pub(super) config: OciDescriptor,
-    archive: OciDescriptor,
-    pub(super) created: String,
 }
 
 impl Repository<'_> {
@@ -137,42 +129,29 @@ impl Repository<'_> {
         .await
     }
 
-    /// `target` is a valid tag or digest.
+    /// The chart at `target`, which is a valid tag or digest. As in Helm, it may lie in an index.
     pub(super) async fn manifest(&self, target: &str) -> Result<Manifest, HelmError> {
-        let body = self
-            .fetch(&self.endpoint("manifests", target), MANIFESTS)
-            .await?
-            .bytes()
-            .await?;
-        if digest::is_valid(target) && !digest::matches(target, &body) {
-            return Err(self.mismatch(target));
+        let mut pending = VecDeque::from([target.to_owned()]);
+        for _ in 0..MAX_MANIFESTS {
+            let Some(target) = pending.pop_front() else {
+                break;
+            };
+            let url = self.endpoint("manifests", &target);
+            let body = self.fetch(&url, MANIFESTS).await?.bytes().await?;
+            if digest::is_valid(&target) && !digest::matches(&target, &body) {
+                return Err(self.mismatch(&target));
+            }
+            match by_size(body.len(), move || Artifact::read(&body)).await {
+                Some(Artifact::Chart(manifest)) => return Ok(*manifest),
+                Some(Artifact::Index(digests)) => pending.extend(digests),
+                Some(Artifact::Other) => {}
+                None => return Err(self.not_a_registry()),
+            }
         }
-        let not_a_chart = || {
-            HelmError::NotAChart(format!(
-                "oci://{} is not a chart: it is a container image or another kind of artifact",
-                self.reference(target)
-            ))
-        };
-        let Some(manifest) = json::<OciImageManifest>(body.clone()).await else {
-            return Err(json::<IgnoredAny>(body)
-                .await
-                .map_or_else(|| self.not_a_registry(), |_| not_a_chart()));
-        };
-        let archive = manifest
-            .layers
-            .into_iter()
-            .rfind(|layer| CHART_LAYERS.contains(&layer.media_type.as_str()));
-        let archive = archive
-            .filter(|_| manifest.config.media_type == CHART_CONFIG)
-            .ok_or_else(not_a_chart)?;
-        let created = manifest.annotations.and_then(|mut all| {
-            all.remove(oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_CREATED)
-        });
-        Ok(Manifest {
-            config: manifest.config,
-            archive,
-            created: created.unwrap_or_default(),
-        })
+        Err(HelmError::NotAChart(format!(
+            "oci://{} is not a chart: it is a container image or another kind of artifact",
+            self.reference(target)
+        )))
     }
 
     pub(super) async fn blob(&self, blob: &OciDescriptor) -> Result<Vec<u8>, HelmError> {
@@ -188,8 +167,9 @@ impl Repository<'_> {
             .bytes()
             .await?;
         let digest = blob.digest.clone();
-        let verified =
-            crate::workers::off_reactor(move || digest::matches(&digest, &body).then_some(body));
+        let verified = by_size(body.len(), move || {
+            digest::matches(&digest, &body).then_some(body)
+        });
         verified.await.ok_or_else(|| self.mismatch(&blob.digest))
     }
 

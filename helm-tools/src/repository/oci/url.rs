@@ -75,11 +75,13 @@ impl OciUrl {
             .to_owned();
         match name {
             "" if self.path.is_empty() => Err(HelmError::InvalidArguments(format!(
-                "{self} names no chart, and a registry has no list of charts; add the chart's path to the URL"
+                "{self} names no chart, and a registry has no list of charts; add \
+                 the chart's path to the URL"
             ))),
             "" => Ok((self.path.clone(), None)),
             _ if !is_repository(name) => Err(HelmError::ChartNotFound(format!(
-                "no chart in a registry can be named {name:?}; use lower-case letters, digits, '.', '_' and '-'"
+                "no chart in a registry can be named {name:?}; use lower-case letters, \
+                 digits, '.', '_' and '-'"
             ))),
             _ if name == self.last_segment() => Ok((self.path.clone(), Some(beneath))),
             _ if self.is_pinned() => Err(HelmError::ChartNotFound(format!(

@@ -50,7 +50,8 @@ pub(super) fn from_transport(error: &reqwest::Error, url: &Url) -> HelmError {
                 "if it requires a client certificate, give -tls-cert and -tls-key"
             }
             _ => {
-                "if it speaks plain HTTP, write http://, or give -registry-plain-http for a registry"
+                "if it speaks plain HTTP, write http://, or give \
+                 -registry-plain-http for a registry"
             }
         };
         return HelmError::Tls(format!("TLS with {url} failed: {tls}; {remedy}"));

@@ -4,6 +4,7 @@
 mod failure;
 mod guard;
 mod reply;
+mod room;
 mod tls;
 
 use std::sync::{Arc, OnceLock};
@@ -18,6 +19,7 @@ use url::{Host, Url};
 pub(super) use self::guard::Guard;
 use self::guard::GuardedResolver;
 pub(super) use self::reply::{Reply, Transfer};
+pub(super) use self::room::Room;
 use self::tls::Tls;
 use super::location::shown;
 use crate::HelmError;

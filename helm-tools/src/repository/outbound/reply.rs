@@ -9,6 +9,7 @@ use tracing::Span;
 use url::Url;
 
 use super::failure;
+use super::room::{Room, Share};
 use crate::HelmError;
 use crate::repository::Progress;
 use crate::settings::ByteLimit;
@@ -23,24 +24,26 @@ pub(crate) struct Transfer<'a> {
     received: AtomicU64,
     counts_discarded: bool,
     progress: &'a Progress,
+    share: Share<'a>,
 }
 
 impl<'a> Transfer<'a> {
     /// Counts the final reply only.
-    pub(crate) fn of_file(limit: ByteLimit, progress: &'a Progress) -> Self {
+    pub(crate) fn of_file(limit: ByteLimit, room: &'a Room, progress: &'a Progress) -> Self {
         Self {
             limit,
             received: AtomicU64::new(0),
             counts_discarded: false,
             progress,
+            share: room.share(),
         }
     }
 
     /// Counts every reply: challenges, tokens, redirects and failures too.
-    pub(crate) fn of_everything(limit: ByteLimit, progress: &'a Progress) -> Self {
+    pub(crate) fn of_everything(limit: ByteLimit, room: &'a Room, progress: &'a Progress) -> Self {
         Self {
             counts_discarded: true,
-            ..Self::of_file(limit, progress)
+            ..Self::of_file(limit, room, progress)
         }
     }
 }
@@ -91,12 +94,10 @@ impl<'a> Reply<'a> {
 
     /// The next part of the body.
     pub(crate) async fn chunk(&mut self) -> Result<Option<Bytes>, HelmError> {
-        self.check(
-            self.transfer
-                .received
-                .load(Ordering::Relaxed)
-                .saturating_add(self.remaining().unwrap_or(0)),
-        )?;
+        let received = self.transfer.received.load(Ordering::Relaxed);
+        self.check(received.saturating_add(self.remaining().unwrap_or(0)))?;
+        let room = self.transfer.share.grow_to(received).await;
+        room.map_err(|error| self.fail(error))?;
         let chunk = self
             .response
             .chunk()
