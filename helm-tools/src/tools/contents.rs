@@ -1,15 +1,20 @@
 //! The tool that shows a chart's files.
 
-use std::fmt::Write;
-
 use globset::{GlobBuilder, GlobSet};
-use helm_render::chart::Chart;
+use helm_render::chart::{Chart, File};
 use mcp_runtime::{Context, mcp_tool};
+use tracing::info_span;
 
-use super::paging::Footer;
+use super::paging::{Footer, Window};
 use super::{ChartRef, Helm};
 use crate::HelmError;
 use crate::telemetry::{RECURSIVE, operation, record};
+
+/// Up to this size in memory, a chart's files are copied too quickly to need a thread.
+const QUICK_CHART: usize = 8 << 20;
+
+const NO_MATCH: &str = "# No file matches paths. They are relative to the chart, as in \
+    templates/*.yaml; list_only shows them all.\n";
 
 /// Returns a chart's files: templates, Chart.yaml, README, CRDs. Charts are large, so use list_only and then paths.
 #[mcp_tool(read_only, open_world)]
@@ -29,20 +34,34 @@ async fn get_chart_contents(
     #[arg(default = 0)]
     offset: usize,
 ) -> Result<String, HelmError> {
-    let pager = helm.pager;
-    helm.on_chart(cx, operation!("get_chart_contents", RECURSIVE), &chart, |loaded| async move {
+    let window = helm.pager.window(offset);
+    let operation = operation!("get_chart_contents", RECURSIVE);
+    helm.on_chart(cx, operation, &chart, |loaded| async move {
         record(RECURSIVE, recursive);
+        let paths = paths.unwrap_or_default();
+        let is_quick = paths.is_empty() && loaded.chart.retained_bytes() < QUICK_CHART;
         let write = move || {
-            let _span = tracing::info_span!("helm.parse.contents", { RECURSIVE } = recursive).entered();
-            let selection = Selection { paths: globs(&paths.unwrap_or_default())?, recursive, list_only };
-            let mut text = String::new();
-            selection.write(&mut text, &loaded.chart, "");
-            if text.is_empty() {
-                text.push_str("# No file matches paths. They are relative to the chart, as in templates/*.yaml; list_only shows them all.\n");
+            let _span = info_span!("helm.parse.contents", { RECURSIVE } = recursive).entered();
+            let mut listing = Listing {
+                paths: globs(&paths)?,
+                recursive,
+                list_only,
+                window,
+                headers: Vec::new(),
+            };
+            if !listing.chart(&loaded.chart, "") {
+                listing.window.push(NO_MATCH);
             }
-            pager.text(&text, offset, Footer { version: &loaded.version, advice: "narrow with paths (list_only shows the files)" })
+            listing.window.page(Footer {
+                version: &loaded.version,
+                advice: "narrow with paths (list_only shows the files)",
+            })
         };
-        helm.repositories.readers.run(write).await
+        if is_quick {
+            write()
+        } else {
+            helm.repositories.readers.run(write).await
+        }
     })
     .await
 }
@@ -65,56 +84,63 @@ fn globs(patterns: &[String]) -> Result<GlobSet, HelmError> {
     set.build().map_err(invalid)
 }
 
-struct Selection {
+struct Listing {
     /// Empty selects everything.
     paths: GlobSet,
     recursive: bool,
     list_only: bool,
+    window: Window,
+    /// Those of the subcharts that have shown no file yet.
+    headers: Vec<String>,
 }
 
-impl Selection {
-    /// `directory` is where `chart` lies in the outermost chart.
-    fn write(&self, text: &mut String, chart: &Chart, directory: &str) {
-        let chart_name = &chart.metadata().name;
-        let selected = |path: &str| {
+impl Listing {
+    /// Says whether any file matched. `directory` is where `chart` lies in the outermost chart.
+    fn chart(&mut self, chart: &Chart, directory: &str) -> bool {
+        let mut files = Vec::from_iter(chart.raw_files().iter().filter(|file| {
             self.paths.is_empty()
-                || self.paths.is_match(path)
-                || self.paths.is_match(format!("{directory}{path}"))
-        };
-        let mut files: Vec<_> = chart
-            .raw_files()
-            .iter()
-            .filter(|file| selected(&file.name))
-            .collect();
+                || self.paths.is_match(&file.name)
+                || self.paths.is_match(format!("{directory}{}", file.name))
+        }));
         // The first page should hold what a reader most likely wants, not megabytes of CRDs.
         files.sort_by_key(|file| (rank(&file.name), &file.name));
+        let content = |file: &File| if self.list_only { 0 } else { file.data.len() };
+        let sizes = files
+            .iter()
+            .map(|file| content(file) + 2 * file.name.len() + 64);
+        self.window.expect(sizes.sum());
+        let mut matched = !files.is_empty();
         for file in files {
-            let (path, size) = (
-                format!("{chart_name}/{}", file.name).replace(char::is_control, "\u{fffd}"),
-                file.data.len(),
-            );
-            let content = || {
-                std::str::from_utf8(&file.data)
-                    .ok()
-                    .filter(|content| !content.contains('\0'))
-            };
-            let _ = if self.list_only {
-                writeln!(text, "{path} ({size} bytes)")
-            } else if let Some(content) = content() {
-                writeln!(text, "# file: {path}\n{content}\n")
-            } else {
-                writeln!(text, "# file: {path}\n# binary file, {size} bytes\n")
-            };
+            self.file(&chart.metadata().name, file);
         }
-        for subchart in chart.subcharts().iter().filter(|_| self.recursive) {
-            let (name, before) = (&subchart.metadata().name, text.len());
-            let _ = writeln!(text, "# Subchart: {name}");
-            let after_header = text.len();
-            self.write(text, subchart, &format!("{directory}charts/{name}/"));
-            if text.len() == after_header {
-                text.truncate(before);
+        for subchart in chart.subcharts() {
+            if self.recursive && !self.window.is_full() {
+                let name = &subchart.metadata().name;
+                self.headers.push(format!("# Subchart: {name}\n"));
+                matched |= self.chart(subchart, &format!("{directory}charts/{name}/"));
+                self.headers.pop();
             }
         }
+        matched
+    }
+
+    fn file(&mut self, chart: &str, file: &File) {
+        let window = &mut self.window;
+        if window.is_full() {
+            return;
+        }
+        window.push(&std::mem::take(&mut self.headers).concat());
+        let path = format!("{chart}/{}", file.name).replace(char::is_control, "\u{fffd}");
+        let size = file.data.len();
+        if self.list_only {
+            return window.push(&format!("{path} ({size} bytes)\n"));
+        }
+        window.push(&format!("# file: {path}\n"));
+        match str::from_utf8(&file.data) {
+            Ok(content) if !content.contains('\0') => window.push(content),
+            _ => window.push(&format!("# binary file, {size} bytes")),
+        }
+        window.push("\n\n");
     }
 }
 

@@ -1,5 +1,10 @@
 //! The tool that shows a chart's manifests.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use go_template::Table;
+use helm_render::chart::Chart;
 use helm_render::render::{Options, Rendered, Selection, render};
 use mcp_runtime::{Content, Context, mcp_tool};
 use schemars::JsonSchema;
@@ -15,8 +20,6 @@ const NARROW: &str = "narrow with show_only or kinds";
 const NARROW_RANDOM: &str =
     "narrow with show_only or kinds. Generated secrets differ between calls";
 const RANDOM: &str = "# Generated secrets and times differ between calls.\n";
-const NOTHING: &str =
-    "# No manifests: with these values the chart renders none of the kinds asked for.\n";
 
 #[derive(Deserialize, JsonSchema)]
 struct Release {
@@ -62,21 +65,8 @@ async fn render_chart(
             let mut rendered = render(&loaded.chart, &values, &options)?;
             let text = filter.print(&mut rendered)?;
 
-            // Charts often make a password and then do not use it. A lenient render has fixed stand-ins for it.
-            let varies = rendered.random && {
-                let fixed = render(
-                    &loaded.chart,
-                    &values,
-                    &Options {
-                        lenient: true,
-                        ..options
-                    },
-                );
-                fixed
-                    .ok()
-                    .and_then(|mut fixed| filter.print(&mut fixed).ok())
-                    .is_none_or(|fixed| fixed != text)
-            };
+            let varies =
+                rendered.random && !filter.is_repeatable(&text, &loaded.chart, &values, options);
             let mut documents = documents(&text);
             documents.extend(varies.then_some(RANDOM));
             let footer = Footer {
@@ -106,46 +96,64 @@ async fn render_chart(
 
 impl Filter {
     fn print(&self, rendered: &mut Rendered) -> Result<String, HelmError> {
-        let kinds = self.kinds.as_deref().unwrap_or_default();
-        let wanted = |kind: &str| {
-            kinds.is_empty() || kinds.iter().any(|wanted| wanted.eq_ignore_ascii_case(kind))
-        };
-        let mut selection = Selection {
+        let selection = Selection {
             include_crds: self.include_crds,
             show_only: self.show_only.clone().unwrap_or_default(),
             ..Selection::default()
         };
         let mut printed = rendered.print(&selection)?;
-        if !kinds.is_empty() {
-            rendered.manifests.retain(|manifest| wanted(&manifest.kind));
-            selection.include_crds &= wanted("CustomResourceDefinition");
-            // Each template was there a moment ago, so one that now gives nothing is no mistake.
-            let gives_some = |pattern: &String| {
-                rendered
-                    .print(&Selection {
-                        show_only: vec![pattern.clone()],
-                        ..selection.clone()
-                    })
-                    .is_ok()
-            };
-            let show_only: Vec<_> = selection
-                .show_only
-                .iter()
-                .filter(|pattern| gives_some(pattern))
-                .cloned()
-                .collect();
-            let all_gone = show_only.is_empty() && !selection.show_only.is_empty();
-            printed = rendered.print(&Selection {
-                show_only,
-                ..selection
-            })?;
-            if all_gone || printed.trim_ascii().is_empty() {
-                return Ok(NOTHING.to_owned());
-            }
+        if let Some(kinds) = self.kinds.as_deref().filter(|kinds| !kinds.is_empty()) {
+            printed = of_kinds(rendered, kinds, selection)?;
         }
         Ok(String::from_utf8(printed)
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
     }
+
+    /// Whether `text` is free of what was generated: charts often make a password and then do not
+    /// use it. A lenient render has fixed stand-ins for all such values.
+    fn is_repeatable(
+        &self,
+        text: &str,
+        chart: &Arc<Chart>,
+        values: &Table,
+        options: Options,
+    ) -> bool {
+        let options = Options {
+            lenient: true,
+            skip_schema: true,
+            ..options
+        };
+        render(chart, values, &options)
+            .is_ok_and(|mut fixed| self.print(&mut fixed).is_ok_and(|fixed| fixed == text))
+    }
+}
+
+/// What `selection` prints of these `kinds`, or a comment that names the kinds there are.
+fn of_kinds(
+    rendered: &mut Rendered,
+    kinds: &[String],
+    mut selection: Selection,
+) -> Result<Vec<u8>, HelmError> {
+    let wanted = |kind: &str| kinds.iter().any(|wanted| wanted.eq_ignore_ascii_case(kind));
+    let present = BTreeSet::from_iter(rendered.manifests.iter().map(|manifest| &*manifest.kind));
+    let present = Vec::from_iter(present).join(", ").replace('\n', " ");
+    rendered.manifests.retain(|manifest| wanted(&manifest.kind));
+    selection.include_crds &= wanted("CustomResourceDefinition");
+    let patterns = std::mem::take(&mut selection.show_only);
+    let mut printed = Vec::new();
+    if patterns.is_empty() {
+        printed = rendered.print(&selection)?;
+    }
+    for pattern in patterns {
+        selection.show_only = vec![pattern];
+        // The template was there a moment ago, so it is no mistake if it now gives nothing.
+        printed.extend(rendered.print(&selection).unwrap_or_default());
+    }
+    if printed.trim_ascii().is_empty() {
+        printed = format!("# No manifests match. With these values the chart renders: {present}\n")
+            .into();
+    }
+    Ok(printed)
 }
 
 /// Cuts `text` before each `---` line.

@@ -311,11 +311,14 @@ async fn render_takes_a_release_a_cluster_and_a_filter() {
         .file("crds/a.yaml", "kind: CustomResourceDefinition\n");
     let (_upstream, server, chart) = serve(&[sample], &[]).await;
     let render = |arguments| server.text("render_chart", arguments);
-    assert_eq!(
-        render(with!(chart.clone(), "values": "image: {tag: v3}", "release_name": "web", "show_only": ["templates/pod.yaml"])).await.trim_end(),
-        format!("---\n# Source: app/templates/pod.yaml\n{}", pod("web", "org/app:v3").trim_end())
-    );
-    let selected = render(with!(chart.clone(), "kinds": ["namespace", "Probe"], "namespace": "prod", "kube_version": "1.30.2", "api_versions": ["x/v1"])).await;
+    let named = with!(chart.clone(), "values": "image: {tag: v3}", "release_name": "web");
+    let shown = render(with!(named, "show_only": ["templates/pod.yaml"])).await;
+    let manifest = pod("web", "org/app:v3");
+    let expected = format!("---\n# Source: app/templates/pod.yaml\n{manifest}");
+    assert_eq!(shown.trim_end(), expected.trim_end());
+    let cluster = with!(chart.clone(), "kube_version": "1.30.2", "api_versions": ["x/v1"]);
+    let arguments = with!(cluster, "kinds": ["namespace", "Probe"], "namespace": "prod");
+    let selected = render(arguments).await;
     assert!(
         selected.contains("name: prod")
             && selected.contains("kube: 30\napi: true")

@@ -1,0 +1,58 @@
+//! Cuts a long result into pages of at most `-max-result-bytes`.
+
+mod json;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub(crate) use self::json::{List, Page, Paged};
+pub(crate) use self::text::{Footer, Window, is_continued};
+use crate::HelmError;
+
+/// The smallest page that holds its last line and some text.
+pub(crate) const SMALLEST_PAGE: usize = 256;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Pager {
+    limit: usize,
+}
+
+impl Pager {
+    /// 0 means no limit.
+    pub(crate) fn new(limit: usize) -> Self {
+        Self {
+            limit: if limit == 0 { usize::MAX } else { limit },
+        }
+    }
+
+    /// Shortens `text` to a small part of a page, and gives a pager that leaves room for it.
+    pub(crate) fn beside(self, text: &mut String) -> Self {
+        clip(text, self.limit / 8);
+        Self {
+            limit: self.limit - text.len(),
+        }
+    }
+
+    /// Shortens an error that would overflow a page.
+    pub(crate) fn error(self, mut error: HelmError) -> HelmError {
+        if let Some(message) = error.unbounded_message() {
+            clip(message, self.limit);
+        }
+        error
+    }
+}
+
+fn bad_offset(offset: usize) -> HelmError {
+    HelmError::InvalidArguments(format!(
+        "no page starts at offset {offset}; repeat the earlier call with the offset that \
+         it gave, or start from 0"
+    ))
+}
+
+fn clip(text: &mut String, limit: usize) {
+    const MARK: &str = "… (cut short)";
+    if text.len() > limit {
+        text.truncate(text.floor_char_boundary(limit - MARK.len()));
+        text.push_str(MARK);
+    }
+}
