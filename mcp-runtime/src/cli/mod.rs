@@ -129,12 +129,13 @@ impl CommandLine {
         let completions = Command::new("completions")
             .about("Print a shell's completion script")
             .arg(shell);
-        command
-            .mut_args(syntax::switch_with_value)
+        let command = command
             .next_help_heading(None)
             .args_override_self(true)
+            .subcommand_precedence_over_arg(true)
+            .subcommand(observe::lanes_command());
+        syntax::switches_with_values(command)
             .subcommand(CallArguments::augment_args(Command::new("call")))
-            .subcommand(observe::lanes_command())
             .subcommand(completions)
     }
 

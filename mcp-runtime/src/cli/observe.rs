@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
+use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgMatches, Args, Command, FromArgMatches, value_parser};
 
 use crate::ServerBuilder;
@@ -24,7 +25,7 @@ pub(super) struct ObserveFlags {
 #[command(about = None, long_about = None)]
 struct LedgerFlags {
     /// The ledger of each protocol era's use: a SQLite file, or a postgres:// URL
-    #[arg(long, value_name = "PATH|URL")]
+    #[arg(long, value_name = "PATH|URL", value_parser = NonEmptyStringValueParser::new())]
     ledger: Option<String>,
 
     /// Read PostgreSQL's password from this file, in place of PGPASSWORD
@@ -103,12 +104,7 @@ pub(super) fn lanes_command() -> Command {
         ReportArguments::augment_args(Command::new("report")),
         EndGapArguments::augment_args(Command::new("end-gap")),
     ];
-    let on_a_ledger = |command: Command| {
-        command
-            .mut_arg("ledger", |ledger| ledger.required(true))
-            .mut_args(super::syntax::switch_with_value)
-            .args_override_self(true)
-    };
+    let on_a_ledger = |command: Command| command.mut_arg("ledger", |ledger| ledger.required(true));
     Command::new("lanes")
         .about("Read or amend the lane ledger")
         .subcommands(commands.map(on_a_ledger))

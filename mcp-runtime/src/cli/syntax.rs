@@ -23,8 +23,14 @@ pub(super) fn global(flag: Arg) -> Arg {
     flag.global(can_be)
 }
 
-/// Lets a switch take `=true` or `=false`.
-pub(super) fn switch_with_value(flag: Arg) -> Arg {
+/// Lets each switch take `=true` or `=false`, in subcommands too.
+pub(super) fn switches_with_values(command: Command) -> Command {
+    command
+        .mut_args(switch_with_value)
+        .mut_subcommands(switches_with_values)
+}
+
+fn switch_with_value(flag: Arg) -> Arg {
     if !matches!(flag.get_action(), ArgAction::SetTrue) {
         return flag;
     }

@@ -93,6 +93,18 @@ async fn flags_take_either_dash_either_separator_and_the_last_value() {
     assert!(text(&launch).starts_with("Stdio shared=false"));
 }
 
+#[test]
+fn a_subcommand_is_no_value_and_its_switches_take_one() {
+    let loud = clap::arg!(--loud);
+    let application = clap::Command::new("app").subcommand(clap::Command::new("say").arg(loud));
+    let arguments = ["app", "-metricsListenAddr", "say", "-loud", "-loud=false"];
+    let parsed = CommandLine::parse_from(application, arguments);
+    let address = parsed.matches().get_one::<String>("metrics_listen_addr");
+    assert_eq!(address.unwrap(), "127.0.0.1:9090");
+    let say = parsed.matches().subcommand_matches("say").unwrap();
+    assert!(!say.get_flag("loud"));
+}
+
 #[tokio::test]
 async fn help_version_and_completions_describe_the_program() {
     assert_eq!(output(&["-version"]).await, "fixture 1.2.3\n");
@@ -153,6 +165,7 @@ async fn a_wrong_setting_stops_the_start_and_says_what_to_do() {
     let empty = file("\n");
     for (arguments, named) in [
         (&["-tools=ecoh"][..], "did you mean `echo`"),
+        (&["-ledger="], "a value is required"),
         (&["-mode=grpc"], "stdio, http, sse"),
         (&["-httpListenAdr=:1"], "--httpListenAddr"),
         (&["-sseKeepAliveInterval=30"], "30s"),
