@@ -5,7 +5,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, Ident, ReturnType};
+use syn::{Expr, Ident, LitInt, ReturnType};
 
 use crate::model::{Argument, Handler, KEYWORDS, Kind, Parameter, Setting};
 use crate::validate;
@@ -212,10 +212,10 @@ fn reader(argument: &Argument, signature: &Ident) -> TokenStream {
         let Some(Setting { key, value }) = options.get(option) else {
             continue;
         };
-        let method = match option {
-            "pattern" | "header" => "keyword",
-            "min" | "max" => "bound",
-            _ => "length",
+        let (method, value) = match option {
+            "pattern" | "header" => ("keyword", value.to_token_stream()),
+            "min" | "max" => ("bound", widened(value.to_token_stream())),
+            _ => ("length", value.to_token_stream()),
         };
         let method = format_ident!("{method}", span = key.span());
         rules.extend(quote!(.#method(#keyword, #value)));
@@ -233,4 +233,20 @@ fn reader(argument: &Argument, signature: &Ident) -> TokenStream {
         rules.extend(quote!(.#key(#value)));
     }
     quote!(#signature.named::<#ty>(#name, #rules))
+}
+
+/// Gives a bare integer a wide type. With none it is an `i32`, whatever the argument's type is.
+fn widened(bound: TokenStream) -> TokenStream {
+    match syn::parse2::<LitInt>(bound.clone()) {
+        Ok(integer) if integer.suffix().is_empty() => {
+            let digits = integer.base10_digits();
+            let ty = if digits.starts_with('-') {
+                "i64"
+            } else {
+                "u64"
+            };
+            LitInt::new(&format!("{digits}{ty}"), integer.span()).into_token_stream()
+        }
+        _ => bound,
+    }
 }

@@ -9,7 +9,7 @@ use crate::telemetry::OTHER;
 /// An error that a tool may return: its text goes to the caller, its label to telemetry.
 ///
 /// Derive it to label each variant with its snake-cased name. `String`, `anyhow::Error`, boxed
-/// errors and I/O errors are accepted too, and labelled `_OTHER`.
+/// errors, and those of I/O and of parsing numbers or JSON are accepted too, and labelled `_OTHER`.
 ///
 /// ```
 /// use mcp_runtime::ErrorType;
@@ -55,8 +55,11 @@ unlabelled!(
     Infallible,
     anyhow::Error,
     std::io::Error,
+    std::num::ParseFloatError,
+    std::num::ParseIntError,
     serde_json::Error,
     Box<dyn std::error::Error>,
+    Box<dyn std::error::Error + Send>,
     Box<dyn std::error::Error + Send + Sync>
 );
 

@@ -51,6 +51,12 @@ async fn label(_id: u8, #[arg(flatten)] labels: BTreeMap<String, u8>) -> String 
     format!("{labels:?}")
 }
 
+/// Seeks in a large file.
+#[mcp_tool]
+async fn seek(#[arg(min = -5_000_000_000, max = 5_000_000_000)] offset: i64) -> i64 {
+    offset
+}
+
 macro_rules! generated_tool {
     ($name:ident, $description:literal, $context:ty) => {
         #[doc = concat!("Generated: ", $description)]
@@ -155,6 +161,15 @@ async fn a_number_too_large_for_its_field_is_named() {
         .await
         .unwrap_err();
     assert!(message.contains("`miles`: invalid value"), "{message}");
+}
+
+#[tokio::test]
+async fn a_bound_may_pass_32_bits() {
+    for offset in [5_000_000_000_i64, -5_000_000_000] {
+        assert!(answer("seek", json!({"offset": offset})).await.is_ok());
+        let beyond = json!({"offset": offset + offset.signum()});
+        assert!(answer("seek", beyond).await.is_err());
+    }
 }
 
 #[tokio::test]

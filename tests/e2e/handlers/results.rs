@@ -44,6 +44,17 @@ async fn primes() -> Json<Vec<i32>> {
     Json(vec![2, 3])
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Folder {
+    inside: Vec<Folder>,
+}
+
+/// Finds no folder.
+#[mcp_tool]
+async fn folder() -> Json<Option<Folder>> {
+    Json(None)
+}
+
 /// Shows a picture.
 #[mcp_tool]
 async fn picture() -> Vec<Content> {
@@ -80,6 +91,15 @@ async fn json_is_sent_whole_in_both_forms_and_fits_its_schema() {
         schema["properties"]["note"]["anyOf"],
         json!([{"type": "string"}, {"type": "null"}])
     );
+}
+
+#[tokio::test]
+async fn an_optional_recursive_result_keeps_its_definitions_at_the_root() {
+    let schema = &definition(&client(handlers!()), "folder").await["outputSchema"];
+    let folder = &schema["properties"]["result"]["anyOf"][0];
+    let reference = folder["properties"]["inside"]["items"]["$ref"].as_str();
+    let target = schema.pointer(reference.unwrap().trim_start_matches('#'));
+    assert_eq!(target.unwrap()["required"], json!(["inside"]));
 }
 
 #[tokio::test]

@@ -134,21 +134,23 @@ impl<'a> Walk<'a> {
         path: &Path<'_>,
         whole: bool,
     ) {
-        object.retain(|name, value| {
+        let is_absent = |name: &String, value: &Value| {
+            let is_optional = |id: Id| {
+                !self.shapes[id].types.has(Types::of(value)) && !shape.required.contains(name)
+            };
+            is_blank(value) && property(shape, name).is_some_and(is_optional)
+        };
+        if object.values().any(is_blank) {
+            object.retain(|name, value| !is_absent(name, value));
+        }
+        for (name, value) in &mut *object {
             let path = path.then(Step::Name(name));
             match (property(shape, name), shape.others) {
-                (Some(id), _) => {
-                    if is_blank(value, self.shapes[id].types) && !shape.required.contains(name) {
-                        return false;
-                    }
-                    self.value(id, value, &path, true);
-                }
-                (None, Others::Checked(id)) => self.value(id, value, &path, true),
+                (Some(id), _) | (None, Others::Checked(id)) => self.value(id, value, &path, true),
                 (None, Others::Refused) if whole => self.unknown(shape, name, &path),
                 (None, _) => {}
             }
-            true
-        });
+        }
         for name in shape
             .required
             .iter()
@@ -305,8 +307,8 @@ fn list(values: &[Value], separator: &str) -> String {
 }
 
 /// Clients fill an unused optional field with `null` or `""`.
-fn is_blank(value: &Value, types: Types) -> bool {
-    (value.is_null() || value == "") && !types.has(Types::of(value))
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value == ""
 }
 
 /// Gives `value` one of `types` where it plainly means that, and says whether it has one.

@@ -109,7 +109,7 @@ fn move_null_out_of_type(schema: &mut Object) {
     if remove_null_type(schema) {
         let mut inner = std::mem::take(schema);
         schema.extend(
-            ["description", "default"]
+            ["description", "default", "$defs"]
                 .iter()
                 .filter_map(|key| inner.remove_entry(*key)),
         );
