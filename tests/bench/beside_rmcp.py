@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import threading
@@ -14,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from programs import (
+    CLIENT,
     LEGACY,
     MODERN,
     Command,
@@ -34,9 +36,12 @@ ROOT = Path(__file__).resolve().parents[2]
 CALCULATOR = ROOT / "mcp-runtime/examples/calculator.rs"
 ADD: Json = {"name": "add", "arguments": {"a": 20, "b": 22}}
 CONNECTIONS = 64
+TOKIO = 'tokio = { version = "1", features = ["macros", "rt-multi-thread"] }'
 RMCP_DEPENDENCIES = """
 rmcp = { version = "3.17", features = ["transport-io", "transport-streamable-http-server"] }
 axum = "0.8"
+hyper = "1"
+hyper-util = "0.1"
 schemars = "1"
 serde = "1"
 """
@@ -51,7 +56,7 @@ def build_alone(folder: Path, source: Path, dependencies: str, cold: bool) -> tu
     shutil.copy(ROOT / "Cargo.lock", folder)
     (folder / "Cargo.toml").write_text(
         '[workspace]\n[package]\nname = "server"\nedition = "2024"\n'
-        f'[dependencies]\ntokio = {{ version = "1", features = ["macros"] }}\n{dependencies}'
+        f"[dependencies]\n{TOKIO}\n{dependencies}"
     )
     if cold:
         shutil.rmtree(folder / "target", ignore_errors=True)
@@ -69,6 +74,11 @@ def build_rmcp(cold: bool = False) -> tuple[Path, Sample]:
     return build_alone(ROOT / "target/bench/rmcp", source, RMCP_DEPENDENCIES, cold)
 
 
+def build_floor() -> Path:
+    source = Path(__file__).with_name("bare_hyper.rs")
+    return build_alone(ROOT / "target/bench/rmcp", source, RMCP_DEPENDENCIES, False)[0]
+
+
 def build_ours(source: Path, cold: bool = False, options: str = "") -> tuple[Path, Sample]:
     dependency = f'mcp-runtime = {{ path = "{ROOT}/mcp-runtime"{options} }}'
     return build_alone(ROOT / "target/bench/ours", source, dependency, cold)
@@ -84,8 +94,15 @@ def build_times() -> None:
         race_row(label, build_ours(CALCULATOR, True, options)[1], peer, None)
 
 
-def add_request(revision: str) -> bytes:
-    headers = {"MCP-Protocol-Version": revision}
+def session_of(connection: Connection) -> dict[str, str]:
+    """Opens a legacy session. Gives its header, if the server wants one back."""
+    hello = {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": CLIENT}
+    head = connection.exchange(post(request("initialize", hello)))[0].decode()
+    return dict(re.findall(r"(?i)(mcp-session-id): (\S+)", head))
+
+
+def add_request(revision: str, session: Mapping[str, str] | None = None) -> bytes:
+    headers = {"MCP-Protocol-Version": revision, **(session or {})}
     if revision == MODERN:
         headers |= {"Mcp-Method": "tools/call", "Mcp-Name": "add"}
     return post(request("tools/call", ADD, revision), headers=headers)
@@ -125,14 +142,15 @@ def load(
     launch: Launch, revision: str, scratch: Path, env: Mapping[str, str] | None = None
 ) -> tuple[Sample, int]:
     """The server's CPU time a call, on one core with wrk on another; and the number of calls."""
-    port, message = free_port(), add_request(revision)
-    script = scratch / "load.lua"
-    script.write_text(f"""
-        function request() return {json.dumps(message.decode())} end
-        function done(s) print(s.requests, s.bytes, s.errors.status + s.errors.read) end
-    """)
+    port, script = free_port(), scratch / "load.lua"
     with on_port(["taskset", "-c", "0", *launch(port)], port, env) as server:
-        head, body = Connection(port).exchange(message)
+        connection = Connection(port)
+        message = add_request(revision, session_of(connection) if revision == LEGACY else None)
+        script.write_text(f"""
+            function request() return {json.dumps(message.decode())} end
+            function done(s) print(s.requests, s.bytes, s.errors.status + s.errors.read) end
+        """)
+        head, body = connection.exchange(message)
         check(text_of(body) == "42", body.decode())
         wrk = ["wrk", "-t1", f"-c{CONNECTIONS}", "-d3s", f"-s{script}", f"http://127.0.0.1:{port}"]
         before = server.cpu_seconds()
@@ -203,7 +221,7 @@ def sse_latency(calculator: Path) -> Sample:
 
 
 def run(rounds: int, scratch: Path) -> None:
-    calculator, rmcp = build_ours(CALCULATOR)[0], build_rmcp()[0]
+    calculator, rmcp, hyper = build_ours(CALCULATOR)[0], build_rmcp()[0], build_floor()
 
     def ours(port: int) -> Command:
         return [calculator, "-mode=http", f"-httpListenAddr=127.0.0.1:{port}"]
@@ -214,6 +232,9 @@ def run(rounds: int, scratch: Path) -> None:
 
     def theirs(port: int) -> Command:
         return [rmcp, f"127.0.0.1:{port}"]
+
+    def bare(port: int) -> Command:
+        return [hyper, f"127.0.0.1:{port}"]
 
     def cpu(launch: Launch, revision: str) -> Sample:
         return load(launch, revision, scratch)[0]
@@ -227,11 +248,13 @@ def run(rounds: int, scratch: Path) -> None:
 
     race_table("`add`", "rmcp")
     for era, revision in [("modern", MODERN), ("legacy", LEGACY)]:
-        trials = [partial(cpu, launch, revision) for launch in (theirs, ours, counted)]
-        peer, plain, metered, exported = alternate(rounds, *trials, partial(traced, revision))
+        trials = [partial(cpu, launch, revision) for launch in (theirs, bare, ours, counted)]
+        trials.append(partial(traced, revision))
+        peer, floor, plain, metered, exported = alternate(rounds, *trials)
         race_row(f"HTTP, {era}: CPU a call", plain, peer, 3.5)
         race_row("… with Prometheus and the ledger", metered, peer, 3)
         race_row("… traced, logged and exported", exported, peer, 1.5)
+        race_row("… the limit: bare hyper with a fixed reply", floor, peer, None)
     mine, peer = alternate(rounds, partial(pipelined, calculator), partial(pipelined, rmcp))
     race_row("stdio, pipelined: time a call", mine, peer, 10)
     for rank in (50, 99):
