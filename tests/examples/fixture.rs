@@ -88,6 +88,16 @@ fn block(cx: &Context) -> bool {
     }
 }
 
+/// Blocks its thread, though it is async, until it is released or cancelled.
+#[mcp_tool]
+async fn hog(fixture: &Fixture, cx: &Context) -> &'static str {
+    while !cx.is_cancelled() && fixture.gate.forget_permits(1) == 0 {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    eprintln!("hog ended");
+    "released"
+}
+
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Name {
     name: String,

@@ -23,8 +23,8 @@ pub(crate) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub(crate) fn parse(id: &'a str) -> Option<Self> {
-        let mut parts = id.as_bytes().split(|byte| *byte == b'~');
-        let mut next = || std::str::from_utf8(parts.next()?).ok();
+        let mut parts = id.split(['~']);
+        let mut next = || parts.next();
         (next()? == FORMAT).then_some(())?;
         let session = Self {
             nonce: u128::from_str_radix(next()?, 16).ok()?,

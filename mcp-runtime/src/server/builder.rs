@@ -356,7 +356,7 @@ impl ServerBuilder {
             authenticator: self.authenticator,
             tasks: Default::default(),
             draining: Default::default(),
-            aborting: Default::default(),
+            overdue: Default::default(),
         });
         core.select_tools(&mut mounted);
         core.catalog.write().add(mounted)?;

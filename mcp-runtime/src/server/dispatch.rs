@@ -18,6 +18,8 @@ use crate::protocol::{
     Era, LogLevel, Malformed, Message, Method, Request, Revision, RpcError, split_batch,
 };
 
+const CUT_OFF: &str = "the server shut down before the request finished; some of it may be done";
+
 /// A request or notification, with all that is known of it before it runs.
 pub(crate) struct Incoming<'a> {
     pub(crate) request: &'a Request<'a>,
@@ -164,8 +166,17 @@ impl Core {
         watch: Watch,
         work: impl FnOnce() -> F + Send + 'static,
     ) -> Dispatched {
+        let core = Arc::clone(self);
         Dispatched::Running(Exchange::new(Arc::clone(self), cx.clone(), async move {
-            let (delay, reply) = match watch.scope(work()).await {
+            let ended = tokio::select! {
+                biased;
+                ended = watch.scope(work()) => ended,
+                () = core.overdue.cancelled() => {
+                    cx.abandon();
+                    Err(RpcError::internal(CUT_OFF))
+                }
+            };
+            let (delay, reply) = match ended {
                 Ok(Finished { body, outcome }) => (watch.complete(outcome), Reply::ok(body)),
                 Err(error) => {
                     let delay = watch.complete(Outcome::Error(&error));

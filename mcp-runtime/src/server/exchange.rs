@@ -19,25 +19,6 @@ pub(crate) enum Dispatched {
     Running(Exchange),
 }
 
-impl Dispatched {
-    /// Runs a request as far as it goes without waiting. A quick one then needs no task, and any
-    /// other is under way before the next message, which may cancel it.
-    pub(crate) fn started(self) -> Self {
-        let Self::Running(mut exchange) = self else {
-            return self;
-        };
-        match exchange.next().now_or_never() {
-            Some(Some(Outgoing::Reply(reply))) => return Self::Reply(reply),
-            Some(None) => return Self::Accepted,
-            Some(Some(Outgoing::Interim(first))) => {
-                exchange.cx.0.mailbox.lock().messages.push_front(first);
-            }
-            None => {}
-        }
-        Self::Running(exchange)
-    }
-}
-
 /// The last word on a request.
 #[cfg_attr(not(feature = "http"), expect(dead_code))]
 pub(crate) struct Reply {
@@ -122,13 +103,32 @@ impl Exchange {
         }
     }
 
+    /// Lets `notifications/cancelled` find the request from now on.
+    pub(super) fn list(&mut self) {
+        self.core.sessions.list(&self.cx);
+        self.listed = true;
+    }
+
+    /// Runs the request as far as it goes without waiting, so that a quick one needs no task.
+    pub(crate) fn start(mut self) -> Dispatched {
+        match self.next().now_or_never() {
+            Some(Some(Outgoing::Reply(reply))) => return Dispatched::Reply(reply),
+            Some(None) => return Dispatched::Accepted,
+            Some(Some(Outgoing::Interim(first))) => {
+                self.cx.0.mailbox.lock().messages.push_front(first);
+            }
+            None => {}
+        }
+        Dispatched::Running(self)
+    }
+
     /// The client's connection is gone. That cancels a modern request; a legacy one runs on, unless
     /// it comes to wait for that client.
     #[cfg(feature = "http")]
     pub(crate) fn disconnect(mut self) {
         let runs_on = self.work.is_some() && self.cx.0.request.era == Some(Era::Legacy);
         if runs_on && tokio::runtime::Handle::try_current().is_ok() {
-            Arc::clone(&self.core).spawn(async move {
+            self.core.tasks.clone().spawn(async move {
                 while !self.cx.interview().waiting && self.next().await.is_some() {}
             });
         }
@@ -176,10 +176,7 @@ impl Stream for Exchange {
                 Poll::Ready(reply) => (this.work, this.reply) = (None, reply),
                 Poll::Pending if this.listed => polled = true,
                 // Round again, now with a waker for what other threads post.
-                Poll::Pending => {
-                    this.core.sessions.list(&this.cx);
-                    this.listed = true;
-                }
+                Poll::Pending => this.list(),
             }
         }
     }

@@ -35,13 +35,16 @@ impl Link {
             headers: None,
         };
         let mut dispatched = self.core.dispatch(message, &arrival);
-        if let Dispatched::Reply(Reply { session, .. }) = &mut dispatched
-            && session.is_some()
-        {
-            if self.core.changes.is_some() {
-                self.changes = self.core.legacy_stream(&arrival).ok();
+        match &mut dispatched {
+            // The next message may cancel it, however far it has got by then.
+            Dispatched::Running(exchange) => exchange.list(),
+            Dispatched::Reply(Reply { session, .. }) if session.is_some() => {
+                if self.core.changes.is_some() {
+                    self.changes = self.core.legacy_stream(&arrival).ok();
+                }
+                self.session_id = session.take();
             }
-            self.session_id = session.take();
+            _ => {}
         }
         dispatched
     }

@@ -54,7 +54,9 @@ use crate::telemetry::Telemetry;
 use crate::telemetry::request::RequestMeter;
 
 /// How long work in flight may take to finish once the server is told to stop.
-const DRAIN_TIME: Duration = Duration::from_secs(10);
+pub(crate) const DRAIN_TIME: Duration = Duration::from_secs(10);
+/// How long the calls that are then cut off have to say so.
+pub(crate) const CUT_OFF_TIME: Duration = Duration::from_millis(250);
 
 /// A built server. Clones share everything.
 ///
@@ -69,8 +71,8 @@ impl Server {
     }
 
     /// Stops accepting connections, ends the long-lived streams, and waits up to ten seconds for
-    /// the server's own tasks. Any that remain are cancelled. Then closes the ledger and flushes
-    /// telemetry, for up to five seconds more.
+    /// the server's own tasks. Calls that remain are cancelled, and answered with an error. Then
+    /// closes the ledger and flushes telemetry, for up to five seconds more.
     pub async fn shutdown(&self) {
         let core = &self.0;
         core.draining.cancel();
@@ -84,9 +86,8 @@ impl Server {
                 calls,
                 "cancelling the work that did not end within {DRAIN_TIME:?}"
             );
-            core.aborting.cancel();
-            // Cancelled calls record themselves as they are dropped, unless one blocks its thread.
-            let _ = tokio::time::timeout(Duration::from_millis(100), core.tasks.wait()).await;
+            core.overdue.cancel();
+            let _ = tokio::time::timeout(CUT_OFF_TIME, core.tasks.wait()).await;
         }
         core.flush().await;
     }
@@ -129,17 +130,10 @@ pub(crate) struct Core {
     /// Set when a shutdown begins.
     pub(crate) draining: CancellationToken,
     /// Set when a shutdown will wait no longer.
-    pub(crate) aborting: CancellationToken,
+    pub(crate) overdue: CancellationToken,
 }
 
 impl Core {
-    /// Runs a task that a shutdown waits for, and cancels in the end.
-    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        // A token of its own, so that busy tasks do not meet on one lock.
-        self.tasks
-            .spawn(self.aborting.child_token().run_until_cancelled_owned(task));
-    }
-
     fn state_key(&self) -> &request_state::StateKey {
         self.state_key.get_or_init(request_state::StateKey::random)
     }

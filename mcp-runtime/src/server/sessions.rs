@@ -1,10 +1,11 @@
 //! The little that one process must remember between a client's messages: which of its requests
 //! run, which questions it owes an answer, and what a legacy client asked to hear.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use lru::LruCache;
 use parking_lot::Mutex;
 use serde_json::Value;

@@ -12,7 +12,7 @@ use workspace_tests::client::Client;
 use workspace_tests::process::{Process, Signal, command, patiently, run};
 use workspace_tests::wire::{ERAS, Events, HttpServer, StdioServer, call, reply, request, text};
 
-use super::hold;
+use super::{code, hold};
 
 fn slow_call() -> serde_json::Value {
     call(Legacy, 1, "sleep", json!({"milliseconds": 1000}))
@@ -62,12 +62,27 @@ async fn stdio_answers_what_is_in_flight_at_the_end_of_input_or_a_signal() {
 }
 
 #[tokio::test]
-async fn work_that_never_ends_cannot_keep_the_process() {
-    let mut server = HttpServer::start(&mut command("fixture")).await;
-    tokio::spawn(server.post(&call(Legacy, 1, "block", json!({}))).send());
-    server.process.wait_for_log("blocking").await;
-    assert!(server.process.stop().await.success());
-    assert!(server.process.log().contains("did not end within 10s"));
+async fn work_that_never_ends_is_cut_off_with_an_error() {
+    let block = call(Legacy, 1, "block", json!({}));
+    let over_http = async {
+        let mut server = HttpServer::start(&mut command("fixture")).await;
+        let in_flight = tokio::spawn(reply(server.post(&block)));
+        server.process.wait_for_log("blocking").await;
+        assert!(server.process.stop().await.success());
+        assert!(server.process.log().contains("did not end within 10s"));
+        in_flight.await.unwrap().1
+    };
+    let over_stdio = async {
+        let mut server = StdioServer::start(&mut command("fixture"));
+        server.send(&block).await;
+        server.input = None;
+        let answer = server.receive().await;
+        assert!(server.process.wait().await.success());
+        answer
+    };
+    for answer in <[_; 2]>::from(tokio::join!(over_http, over_stdio)) {
+        assert_eq!((code(&answer), &answer["id"]), (-32603, &json!(1)));
+    }
 }
 
 #[tokio::test]

@@ -56,6 +56,7 @@ async fn replies_and_questions_come_on_the_stream() {
     assert_eq!(text(&events.next().await.unwrap()), "Hello, Ada!");
 
     post(&server, &path, &hold(Legacy, 3, "held")).await;
+    server.process.wait_for_log("held started").await;
     post(&server, &path, &cancel(3)).await;
     server.process.wait_for_log("held ended").await;
     let (status, malformed) = reply(server.plain(Method::POST, &path).body("{")).await;

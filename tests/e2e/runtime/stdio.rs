@@ -132,6 +132,27 @@ async fn a_cancelled_call_stops_and_is_not_answered() {
 }
 
 #[tokio::test]
+async fn an_async_tool_that_blocks_holds_up_nothing_else() {
+    let mut server = fixture();
+    let hog = |id| call(Modern, id, "hog", json!({}));
+    let (before, after) = (echo(Modern, 1, "before"), echo(Modern, 4, "after"));
+    let lines = format!("{before}\n{}\n{}\n{after}\n", hog(2), hog(3));
+    server.write(lines.as_bytes()).await;
+    assert_eq!(text(&server.receive().await), "before");
+    assert_eq!(text(&server.receive().await), "after");
+
+    server.send(&cancel(2)).await;
+    server.process.wait_for_log("hog ended").await;
+    server.send(&release(Modern, 5)).await;
+    server.input = None;
+    let mut answered = BTreeSet::new();
+    while let Some(reply) = server.next().await {
+        answered.insert(reply["id"].as_u64().unwrap());
+    }
+    assert_eq!(answered, [3, 5].into());
+}
+
+#[tokio::test]
 async fn a_burst_past_the_limit_of_calls_is_answered_whole() {
     const CALLS: u64 = 3000;
     let mut server = StdioServer::start(command("fixture").arg("-max-calls=64"));

@@ -21,6 +21,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::Instant;
 
 use super::service::Endpoint;
+use crate::server::{CUT_OFF_TIME, DRAIN_TIME};
 
 const HEADER_TIME: Duration = Duration::from_secs(5);
 const IDLE_TIME: Duration = Duration::from_secs(60);
@@ -57,7 +58,7 @@ impl Activity {
 
     fn deadline(&self) -> Option<Instant> {
         Some(match (self.phase, self.draining_since) {
-            (Phase::Serving, _) => return None,
+            (Phase::Serving, draining) => draining? + DRAIN_TIME + CUT_OFF_TIME,
             (Phase::New | Phase::Idle, Some(draining)) if !self.backed_up => {
                 draining.max(self.since) + DRAIN_IDLE_TIME
             }

@@ -19,7 +19,7 @@ impl Server {
     /// Outside a tokio runtime.
     pub fn serve_http(&self, listener: TcpListener, options: HttpOptions) {
         let endpoint = self.endpoint(options, listener.local_addr().ok());
-        self.0.spawn(accept(endpoint, listener));
+        self.0.tasks.spawn(accept(endpoint, listener));
     }
 }
 
@@ -28,7 +28,8 @@ async fn accept(endpoint: Arc<Endpoint>, listener: TcpListener) {
     let serve = |socket: TcpStream| {
         if core.tasks.len() < MAX_CONNECTIONS && socket.set_nodelay(true).is_ok() {
             let peer = socket.peer_addr().ok();
-            core.spawn(connection::serve(Arc::clone(&endpoint), socket, peer));
+            let endpoint = Arc::clone(&endpoint);
+            core.tasks.spawn(connection::serve(endpoint, socket, peer));
         }
     };
     let next = || core.draining.run_until_cancelled(listen::accept(&listener));

@@ -50,7 +50,7 @@ impl Endpoint {
 
         // The stream ends with its last sender, so in a shutdown it outlasts the calls in flight.
         let endpoint = Arc::clone(self);
-        self.core.spawn(async move {
+        self.core.tasks.spawn(async move {
             endpoint
                 .core
                 .draining
@@ -100,7 +100,7 @@ impl Endpoint {
             return response::json(Reply::error(None, &error, 503));
         };
         let mut link = session.link.lock();
-        let running = match link.receive(message).started() {
+        let running = match link.receive(message) {
             Dispatched::Accepted => None,
             Dispatched::Reply(reply) if reply.is_unaddressed => return response::json(reply),
             Dispatched::Reply(reply) => {
@@ -111,7 +111,7 @@ impl Endpoint {
         };
         if let Some(exchange) = running {
             let stream = session.stream.clone();
-            self.core.spawn(async move {
+            self.core.tasks.spawn(async move {
                 let mut messages = exchange.map(Outgoing::into_body);
                 let forward = async {
                     while let Some(message) = messages.next().await

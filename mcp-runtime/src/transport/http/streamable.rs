@@ -100,7 +100,9 @@ fn accepts_events(headers: &HeaderMap) -> bool {
 
 impl Headers for HeaderMap {
     fn single(&self, name: &str) -> Result<Option<&str>, RpcError> {
-        let mut values = self.get_all(name).iter();
+        // Among a request's few headers, a scan is quicker than hashing the name.
+        let named = self.iter().filter(|(key, _)| key.as_str() == name);
+        let mut values = named.map(|(_, value)| value);
         match (values.next(), values.next()) {
             (None, _) => Ok(None),
             (Some(value), None) => value
