@@ -13,7 +13,7 @@ use opentelemetry_otlp::{
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::logs::{self, BatchLogProcessor, SdkLoggerProvider};
 use opentelemetry_sdk::metrics::{
-    Aggregation, Instrument, InstrumentKind, SdkMeterProvider, Stream,
+    Aggregation, Instrument, InstrumentKind, PeriodicReader, SdkMeterProvider, Stream,
 };
 use opentelemetry_sdk::trace::{self, BatchSpanProcessor, SdkTracerProvider};
 use tokio::runtime::Runtime;
@@ -22,9 +22,6 @@ use self::settings::{Settings, Target};
 use super::{TelemetryError, variable};
 
 pub(super) use spans::{record_error, span_layer};
-
-/// The SDK's queue of 2,048 fills in the time that one export takes on a busy server.
-const DEFAULT_QUEUE: usize = 8192;
 
 pub(super) struct Otlp {
     pub(super) traces: SdkTracerProvider,
@@ -77,17 +74,18 @@ impl Otlp {
         let records = exporter!(LogExporter, &settings.logs, grpc)?;
 
         let batches = trace::BatchConfigBuilder::default()
-            .with_max_queue_size(queue("OTEL_BSP_MAX_QUEUE_SIZE"));
+            .with_max_queue_size(settings.span_queue)
+            .with_max_export_batch_size(settings.span_batch);
         let spans = spans::Cleaned {
             queue: BatchSpanProcessor::new(spans, batches.build()),
             max_characters: settings.attribute_length,
         };
-        let batches = logs::BatchConfigBuilder::default()
-            .with_max_queue_size(queue("OTEL_BLRP_MAX_QUEUE_SIZE"));
+        let batches = logs::BatchConfigBuilder::default().with_max_queue_size(settings.log_queue);
         let records = BatchLogProcessor::builder(records)
             .with_batch_config(batches.build())
             .build();
-        let mut metrics = SdkMeterProvider::builder().with_periodic_exporter(points);
+        let points = PeriodicReader::builder(points).with_interval(settings.metric_interval);
+        let mut metrics = SdkMeterProvider::builder().with_reader(points.build());
         if settings.exponential_histograms {
             metrics = metrics.with_view(exponential);
         }
@@ -116,12 +114,6 @@ impl Otlp {
             Box::new(move || drop(logs.shutdown())),
         ]
     }
-}
-
-fn queue(name: &str) -> usize {
-    variable(name)
-        .and_then(|size| size.parse().ok())
-        .unwrap_or(DEFAULT_QUEUE)
 }
 
 fn exponential(instrument: &Instrument) -> Option<Stream> {

@@ -1,7 +1,8 @@
 //! Reads the `OTEL_*` variables that the SDK's exporters do not read as we need.
 //!
-//! Headers, compression, temporality, the export interval and the sampler are left to the SDK.
+//! Headers, compression, temporality and the sampler are left to the SDK.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use url::{Position, Url};
@@ -9,6 +10,11 @@ use url::{Position, Url};
 use crate::telemetry::TelemetryError;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_METRIC_INTERVAL: Duration = Duration::from_secs(60);
+/// The SDK's queue of 2,048 fills in the time that one export takes on a busy server.
+const DEFAULT_QUEUE: usize = 8192;
+/// One export runs at a time, so its size bounds the spans a second. The SDK's is 512.
+const DEFAULT_SPAN_BATCH: usize = 2048;
 const DEFAULT_ATTRIBUTE_LENGTH: usize = 4096;
 const SCHEMES: &str = "grpc://, grpcs://, http:// or https://";
 
@@ -19,6 +25,10 @@ pub(super) struct Settings {
     pub(super) traces: Target,
     pub(super) metrics: Target,
     pub(super) logs: Target,
+    pub(super) span_queue: usize,
+    pub(super) span_batch: usize,
+    pub(super) log_queue: usize,
+    pub(super) metric_interval: Duration,
     pub(super) exponential_histograms: bool,
     /// In characters.
     pub(super) attribute_length: usize,
@@ -44,18 +54,17 @@ pub(super) struct Tls {
 
 impl Settings {
     pub(super) fn read(env: Environment<'_>) -> Result<Self, TelemetryError> {
+        let target = |name| Signal { env, name }.target();
+        let size = |name, default| Variable::named(env, name).map_or(Ok(default), Variable::size);
         Ok(Self {
-            traces: Signal {
-                env,
-                name: "TRACES",
-            }
-            .target()?,
-            metrics: Signal {
-                env,
-                name: "METRICS",
-            }
-            .target()?,
-            logs: Signal { env, name: "LOGS" }.target()?,
+            traces: target("TRACES")?,
+            metrics: target("METRICS")?,
+            logs: target("LOGS")?,
+            span_queue: size("OTEL_BSP_MAX_QUEUE_SIZE", DEFAULT_QUEUE)?,
+            span_batch: size("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", DEFAULT_SPAN_BATCH)?,
+            log_queue: size("OTEL_BLRP_MAX_QUEUE_SIZE", DEFAULT_QUEUE)?,
+            metric_interval: Variable::named(env, "OTEL_METRIC_EXPORT_INTERVAL")
+                .map_or(Ok(DEFAULT_METRIC_INTERVAL), Variable::duration)?,
             exponential_histograms: exponential_histograms(env)?,
             attribute_length: attribute_length(env)?,
         })
@@ -68,13 +77,25 @@ struct Variable {
 }
 
 impl Variable {
+    fn named(env: Environment<'_>, name: &str) -> Option<Self> {
+        let (value, name) = (env(name)?, name.to_owned());
+        Some(Self { name, value })
+    }
+
     fn first_of(env: Environment<'_>, names: [&str; 2]) -> Option<Self> {
-        names.into_iter().find_map(|name| {
-            Some(Self {
-                name: name.to_owned(),
-                value: env(name)?,
-            })
-        })
+        names.into_iter().find_map(|name| Self::named(env, name))
+    }
+
+    fn size(self) -> Result<usize, TelemetryError> {
+        let size = self.value.parse().map(NonZeroUsize::get);
+        size.map_err(|_| self.invalid("give a positive number, such as 2048"))
+    }
+
+    fn duration(self) -> Result<Duration, TelemetryError> {
+        match self.value.parse::<u32>() {
+            Ok(milliseconds @ 1..) => Ok(Duration::from_millis(milliseconds.into())),
+            _ => Err(self.invalid("give a positive number of milliseconds, such as 10000")),
+        }
     }
 
     fn invalid(&self, problem: impl std::fmt::Display) -> TelemetryError {
@@ -157,7 +178,9 @@ impl Signal<'_> {
             grpc,
             url,
             tls: secure.then(|| self.tls()).transpose()?,
-            timeout: self.timeout()?,
+            timeout: self
+                .variable("TIMEOUT")
+                .map_or(Ok(DEFAULT_TIMEOUT), Variable::duration)?,
         })
     }
 
@@ -182,16 +205,6 @@ impl Signal<'_> {
             authority: authority.transpose()?,
             identity,
         })
-    }
-
-    fn timeout(&self) -> Result<Duration, TelemetryError> {
-        let Some(timeout) = self.variable("TIMEOUT") else {
-            return Ok(DEFAULT_TIMEOUT);
-        };
-        match timeout.value.parse::<u32>() {
-            Ok(milliseconds @ 1..) => Ok(Duration::from_millis(milliseconds.into())),
-            _ => Err(timeout.invalid("give a positive number of milliseconds, such as 10000")),
-        }
     }
 }
 
@@ -288,6 +301,8 @@ mod tests {
             (BASE, "http://user:secret@collector:port"),
             ("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", "//collector"),
             ("OTEL_EXPORTER_OTLP_TIMEOUT", "10s"),
+            ("OTEL_METRIC_EXPORT_INTERVAL", "0"),
+            ("OTEL_BSP_MAX_QUEUE_SIZE", "0"),
             ("OTEL_EXPORTER_OTLP_LOGS_CERTIFICATE", "/no/such/file"),
             ("OTEL_EXPORTER_OTLP_CLIENT_KEY", "key.pem"),
             (
