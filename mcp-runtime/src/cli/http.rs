@@ -24,11 +24,23 @@ pub(super) struct HttpFlags {
     http_listen_addr: String,
 
     /// Accept these Host headers besides loopback; beyond loopback, any is accepted without this
-    #[arg(long, value_name = "HOST[:PORT],...", value_delimiter = ',', action = ArgAction::Set, value_parser = parse_host)]
+    #[arg(
+        long,
+        value_name = "HOST[:PORT],...",
+        value_delimiter = ',',
+        action = ArgAction::Set,
+        value_parser = parse_host
+    )]
     allowed_hosts: Vec<String>,
 
     /// Accept these browser origins besides loopback
-    #[arg(long, value_name = "ORIGIN,...", value_delimiter = ',', action = ArgAction::Set, value_parser = parse_origin)]
+    #[arg(
+        long,
+        value_name = "ORIGIN,...",
+        value_delimiter = ',',
+        action = ArgAction::Set,
+        value_parser = parse_origin
+    )]
     allowed_origins: Vec<String>,
 
     /// Require one of this file's bearer tokens, one a line
@@ -40,11 +52,21 @@ pub(super) struct HttpFlags {
     pub(super) allow_unauthenticated: bool,
 
     /// Keep a silent Streamable HTTP stream alive this often; 0 is off
-    #[arg(long = "httpHeartbeatInterval", value_name = "DURATION", default_value = "30s", value_parser = parse_duration)]
+    #[arg(
+        long = "httpHeartbeatInterval",
+        value_name = "DURATION",
+        default_value = "30s",
+        value_parser = parse_duration
+    )]
     http_heartbeat_interval: Duration,
 
     /// Keep a silent SSE stream alive this often; 0 is off
-    #[arg(long = "sseKeepAliveInterval", value_name = "DURATION", default_value = "30s", value_parser = parse_duration)]
+    #[arg(
+        long = "sseKeepAliveInterval",
+        value_name = "DURATION",
+        default_value = "30s",
+        value_parser = parse_duration
+    )]
     sse_keep_alive_interval: Duration,
 }
 
@@ -116,8 +138,22 @@ impl Listening {
             listener.local_addr()?,
             if self.options.sse { "/sse" } else { "/mcp" },
         );
+        #[cfg(unix)]
+        raise_open_file_limit();
         server.serve_http(listener, self.options);
         tracing::info!("listening on http://{address}{path}");
         Ok(())
+    }
+}
+
+/// The usual soft limit of 1,024 would leave clients hanging long before the server refuses any.
+#[cfg(unix)]
+fn raise_open_file_limit() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, limit) {
+        tracing::debug!(%error, "cannot raise the limit of open files");
     }
 }

@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
-use workspace_tests::process::command;
+use workspace_tests::process::{command, program};
 use workspace_tests::wire::{
     HttpServer, LEGACY, MODERN, call, initialize, notification, reply, request, send, text,
 };
@@ -342,4 +342,18 @@ async fn overload_is_refused_while_lists_still_answer() {
             .0,
         200
     );
+}
+
+#[tokio::test]
+async fn a_low_soft_limit_of_open_files_keeps_no_client_waiting() {
+    let mut limited = tokio::process::Command::new("sh");
+    limited.args(["-c", r#"ulimit -Sn 32 && exec "$0" "$@""#]);
+    let server = HttpServer::start(limited.arg(program("fixture"))).await;
+    for n in 0..64 {
+        let label = format!("call{n}");
+        tokio::spawn(server.post(&hold(Modern, n, &label)).send());
+        let started = format!("{label} started");
+        server.process.wait_for_log(&started).await;
+    }
+    assert!(!server.process.log().contains("cannot accept"));
 }
