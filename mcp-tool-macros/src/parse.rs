@@ -28,10 +28,10 @@ pub(crate) fn handler(
     for input in &mut function.sig.inputs {
         match input {
             FnArg::Typed(typed) => parameters.push(parameter(kind, typed, mistakes)),
-            FnArg::Receiver(receiver) => mistakes.add(
-                receiver,
-                format!("a {kind} cannot take `self`; write a free function that takes `state: &YourType`"),
-            ),
+            FnArg::Receiver(receiver) => {
+                let remedy = "write a free function that takes `state: &YourType`";
+                mistakes.add(receiver, format!("a {kind} cannot take `self`; {remedy}"));
+            }
         }
     }
     let ident = &function.sig.ident;

@@ -50,7 +50,13 @@ fn name(Handler { kind, name, .. }: &Handler, mistakes: &mut Mistakes) {
 }
 
 fn description(handler: &Handler, mistakes: &mut Mistakes) {
-    let is_blank = |line: &Expr| matches!(line, Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) if text.value().trim().is_empty());
+    let is_blank = |line: &Expr| match line {
+        Expr::Lit(ExprLit {
+            lit: Lit::Str(text),
+            ..
+        }) => text.value().trim().is_empty(),
+        _ => false,
+    };
     let blank = match handler.options.get("description") {
         Some(option) => option.value.as_ref().is_some_and(is_blank),
         None => handler.docs.iter().all(is_blank),

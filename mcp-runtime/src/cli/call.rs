@@ -8,6 +8,7 @@ use anyhow::{anyhow, bail};
 use clap::{ArgAction, Args};
 use serde_json::{Map, Value};
 
+use crate::handler::is_required;
 use crate::server::unknown_name;
 use crate::{Content, Server, TestClient, ToolResult};
 
@@ -130,17 +131,12 @@ fn overview(server: &Server, program: &str) -> String {
 }
 
 fn parameters(schema: &Value) -> String {
-    let is_required = |name: &str| {
-        schema["required"]
-            .as_array()
-            .is_some_and(|names| names.iter().any(|required| required == name))
-    };
     let mut properties: Vec<_> = schema["properties"]
         .as_object()
         .into_iter()
         .flatten()
         .collect();
-    properties.sort_by_key(|(name, _)| (!is_required(name), *name));
+    properties.sort_by_key(|(name, _)| (!is_required(schema, name), *name));
     let mut out = String::from(if properties.is_empty() {
         "\nIt takes no parameters.\n"
     } else {
@@ -148,7 +144,7 @@ fn parameters(schema: &Value) -> String {
     });
     for (name, property) in properties {
         let _ = write!(out, "  {name}=<{}>", kind(property));
-        if is_required(name) {
+        if is_required(schema, name) {
             out.push_str("  (required)");
         } else if let Some(default) = property.get("default") {
             let _ = write!(out, "  (default: {default})");

@@ -32,8 +32,14 @@ pub(super) struct ServerFlags {
     pub(super) mode: Mode,
 
     /// The least severe log records to keep
-    #[arg(long = "logLevel", value_name = "LEVEL", default_value = "info", global = true, ignore_case = true,
-          value_parser = ["debug", "info", "warn", "error"])]
+    #[arg(
+        long = "logLevel",
+        value_name = "LEVEL",
+        default_value = "info",
+        global = true,
+        ignore_case = true,
+        value_parser = ["debug", "info", "warn", "error"]
+    )]
     pub(super) log_level: String,
 
     /// Serve only these tools

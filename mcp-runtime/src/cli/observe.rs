@@ -14,7 +14,12 @@ use crate::telemetry::DEFAULT_METRICS_ADDRESS;
 #[command(about = None, long_about = None, next_help_heading = "Metrics and the lane ledger")]
 pub(super) struct ObserveFlags {
     /// Serve Prometheus metrics at /metrics; with no value, on 127.0.0.1:9090
-    #[arg(long = "metricsListenAddr", value_name = "ADDR", num_args = 0..=1, default_missing_value = DEFAULT_METRICS_ADDRESS)]
+    #[arg(
+        long = "metricsListenAddr",
+        value_name = "ADDR",
+        num_args = 0..=1,
+        default_missing_value = DEFAULT_METRICS_ADDRESS
+    )]
     metrics_listen_addr: Option<String>,
 
     #[command(flatten)]
@@ -33,16 +38,31 @@ struct LedgerFlags {
     ledger_password_file: Option<PathBuf>,
 
     /// The whole UTC days that the verdict looks at, today included: 1 to 90
-    #[arg(long, value_name = "N", requires = "ledger", default_value_t = Policy::default().window_days,
-          value_parser = value_parser!(u32).range(1..=90))]
+    #[arg(
+        long,
+        value_name = "N",
+        requires = "ledger",
+        default_value_t = Policy::default().window_days,
+        value_parser = value_parser!(u32).range(1..=90)
+    )]
     window_days: u32,
 
     /// The days with an operation that `safe_to_remove` needs
-    #[arg(long, value_name = "N", requires = "ledger", default_value_t = Policy::default().min_active_days)]
+    #[arg(
+        long,
+        value_name = "N",
+        requires = "ledger",
+        default_value_t = Policy::default().min_active_days
+    )]
     min_active_days: u32,
 
     /// The operations that `safe_to_remove` needs
-    #[arg(long, value_name = "N", requires = "ledger", default_value_t = Policy::default().min_operations)]
+    #[arg(
+        long,
+        value_name = "N",
+        requires = "ledger",
+        default_value_t = Policy::default().min_operations
+    )]
     min_operations: u32,
 }
 

@@ -30,7 +30,7 @@ pub(crate) use error_type::{Failure, FailureKind};
 pub(crate) use prompt::MountedPrompt;
 pub(crate) use registry::Mounted;
 pub(crate) use resource::MountedResource;
-pub(crate) use schema::{Input, input_schema_for};
+pub(crate) use schema::{Input, input_schema_for, is_required};
 pub(crate) use state::States;
 pub(crate) use tool::MountedTool;
 

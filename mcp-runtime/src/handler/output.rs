@@ -20,6 +20,22 @@ use crate::protocol::content::{
 ///
 /// Most revisions of the protocol allow only an object there, so anything else is sent as
 /// `{"result": …}`.
+///
+/// ```
+/// use mcp_runtime::{Json, mcp_tool};
+///
+/// #[derive(serde::Serialize, schemars::JsonSchema)]
+/// struct Division {
+///     quotient: u32,
+///     remainder: u32,
+/// }
+///
+/// /// Divides with a remainder.
+/// #[mcp_tool]
+/// async fn divide(a: u32, #[arg(min = 1)] b: u32) -> Json<Division> {
+///     Json(Division { quotient: a / b, remainder: a % b })
+/// }
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Json<T>(pub T);
 

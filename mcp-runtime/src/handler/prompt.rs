@@ -6,12 +6,28 @@ use serde_json::value::RawValue;
 use super::completion::{Completer, Completers};
 use super::signature::Argument;
 use super::wrapper::{Listing, Parts, Wrapper, shared_setters};
-use super::{Completion, DefinitionError, Failure, Kind, PromptOutput};
+use super::{Completion, DefinitionError, Failure, Kind, PromptOutput, is_required};
 use crate::Context;
 use crate::protocol::content::PromptMessage;
 use crate::telemetry::Telemetry;
 
 /// A prompt built at run time: the macro-free form of [`#[mcp_prompt]`](crate::mcp_prompt).
+///
+/// ```
+/// use mcp_runtime::{Prompt, Server};
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Topic {
+///     topic: String,
+/// }
+///
+/// let quiz = Prompt::new("quiz", "Sets a quiz.", |_cx, Topic { topic }| async move {
+///     format!("Ask me three questions about {topic}.")
+/// })
+/// .complete("topic", |_cx, _typed| async { vec!["history".to_owned()] });
+/// let server = Server::builder("tutor", "1.0.0").prompt(quiz).build()?;
+/// # Ok::<(), mcp_runtime::BuildError>(())
+/// ```
 #[must_use]
 pub struct Prompt {
     parts: Parts<Vec<PromptMessage>>,
@@ -49,10 +65,8 @@ impl Prompt {
         argument: impl Into<String>,
         complete: impl Fn(Context, Completion) -> F + Send + Sync + 'static,
     ) -> Self {
-        self.parts
-            .signature
-            .completers
-            .push((argument.into(), Completer::new(complete)));
+        let completer = Completer::new(complete);
+        self.parts.signature.complete(argument.into(), completer);
         self
     }
 
@@ -64,9 +78,7 @@ impl Prompt {
             description: schema["properties"][&name]["description"]
                 .as_str()
                 .map(str::to_owned),
-            required: schema["required"]
-                .as_array()
-                .is_some_and(|r| r.iter().any(|n| *n == name)),
+            required: is_required(schema, &name),
             name,
         };
         let arguments = names.into_iter().map(describe).collect();

@@ -54,6 +54,23 @@ impl Handler {
 ///
 /// A library offers its tools with `pub fn tools() -> Handlers { handlers!() }`. The linker drops a
 /// crate that nothing names, so calling that function is also what keeps them in the program.
+///
+/// ```
+/// mod weather {
+///     /// Gives tomorrow's weather.
+///     #[mcp_runtime::mcp_tool]
+///     async fn forecast() -> &'static str {
+///         "Rain."
+///     }
+///
+///     pub fn tools() -> mcp_runtime::Handlers {
+///         mcp_runtime::handlers!()
+///     }
+/// }
+///
+/// let server = mcp_runtime::Server::builder("weather", "1.0.0").mount(weather::tools()).build()?;
+/// # Ok::<(), mcp_runtime::BuildError>(())
+/// ```
 #[macro_export]
 macro_rules! handlers {
     () => {

@@ -23,6 +23,16 @@ pub enum Read {
 }
 
 /// A resource built at run time: the macro-free form of [`#[mcp_resource]`](crate::mcp_resource).
+///
+/// ```
+/// use mcp_runtime::{Resource, Server};
+///
+/// let read = |_cx| async { "# Be kind" };
+/// let rules = Resource::new("club://rules", "rules", "The club's rules.", read)
+///     .mime_type("text/markdown");
+/// let server = Server::builder("club", "1.0.0").resource(rules).build()?;
+/// # Ok::<(), mcp_runtime::BuildError>(())
+/// ```
 #[must_use]
 pub struct Resource {
     parts: Parts<Read>,
@@ -89,10 +99,8 @@ impl Resource {
         variable: impl Into<String>,
         complete: impl Fn(Context, Completion) -> F + Send + Sync + 'static,
     ) -> Self {
-        self.parts
-            .signature
-            .completers
-            .push((variable.into(), Completer::new(complete)));
+        let completer = Completer::new(complete);
+        self.parts.signature.complete(variable.into(), completer);
         self
     }
 

@@ -213,11 +213,9 @@ impl Signature {
         property.ensure_object().extend(rules.keywords);
         let required = rules.default.is_none() && T::deserialize(Absent).is_err();
         self.add(name.to_owned(), property.to_value(), required);
-        self.completers.extend(
-            rules
-                .completer
-                .map(|completer| (name.to_owned(), completer)),
-        );
+        if let Some(completer) = rules.completer {
+            self.complete(name.to_owned(), completer);
+        }
         Named {
             name,
             default: rules.default,
@@ -241,15 +239,12 @@ impl Signature {
         if self.other_properties.is_some() {
             self.problem = Some("a flattened map takes every argument left; put it last".into());
         }
-        let required = schema.remove("required").unwrap_or_default();
         let mut fields = Vec::new();
         if let Some(Value::Object(properties)) = schema.remove("properties") {
             for (name, property) in properties {
-                let is_required = required
-                    .as_array()
-                    .is_some_and(|r| r.contains(&json!(name)));
                 fields.push(name.clone());
-                self.add(name, property, is_required);
+                let required = schema::is_required(schema.as_value(), &name);
+                self.add(name, property, required);
             }
         }
         self.other_properties = schema
@@ -269,6 +264,13 @@ impl Signature {
             self.required.push(name.clone());
         }
         self.properties.push((name, property));
+    }
+
+    pub(super) fn complete(&mut self, argument: String, completer: Completer) {
+        if !self.names().contains(&argument) {
+            self.problem = Some(format!("it has no argument `{argument}` to complete"));
+        }
+        self.completers.push((argument, completer));
     }
 
     pub(super) fn names(&self) -> Vec<String> {

@@ -50,13 +50,16 @@ pub struct Parts<T> {
 
 impl<T: 'static> Parts<T> {
     /// Gathers what a macro generated.
-    pub fn new(
+    pub fn new<F>(
         name: impl Into<String>,
         description: impl Into<String>,
         span: Option<fn() -> Span>,
         signature: Signature,
-        start: impl Fn(Context, &mut Arguments) -> Result<Running<T>, Failure> + Send + Sync + 'static,
-    ) -> Self {
+        start: F,
+    ) -> Self
+    where
+        F: Fn(Context, &mut Arguments) -> Result<Running<T>, Failure> + Send + Sync + 'static,
+    {
         let (name, description) = (name.into(), description.into());
         let listing = Listing {
             name,

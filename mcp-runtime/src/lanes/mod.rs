@@ -51,6 +51,24 @@ pub enum LedgerError {
 }
 
 /// One server's lane counters and ledger.
+///
+/// ```
+/// use mcp_runtime::lanes::{Attempt, LedgerOptions, Recommendation, Registration};
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("lanes.db").display().to_string();
+/// let builder = mcp_runtime::Server::builder("shop", "1.0.0").ledger(LedgerOptions::new(path));
+/// let lanes = builder.build()?.lanes();
+/// lanes.record_registration(Registration::Dcr, Attempt::Success);
+///
+/// let report = lanes.report(None).await?;
+/// assert_eq!(report.dcr.map(|attempts| attempts.success), Some(1));
+/// assert_eq!(report.recommendation, Recommendation::CollectMoreData);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Default)]
 pub struct Lanes {
     metrics: Option<Arc<Metrics>>,

@@ -20,8 +20,9 @@ impl Lanes {
     /// `None` without a ledger.
     pub(crate) fn status_tool(&self) -> Option<Tool> {
         let lanes = self.has_ledger().then(|| self.clone())?;
-        let description = "Says whether this server's legacy MCP protocol (2025-11-25 and earlier) can be \
-            switched off: operations and clients on each lane, active days, thresholds, gaps and a recommendation.";
+        let description = "Says whether this server's legacy MCP protocol (2025-11-25 and earlier) \
+            can be switched off: operations and clients on each lane, active days, thresholds, \
+            gaps and a recommendation.";
         let run = move |_, arguments: Arguments| {
             let lanes = lanes.clone();
             async move { lanes.report(arguments.window_days).await.map(Json) }

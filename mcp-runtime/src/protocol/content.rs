@@ -103,6 +103,15 @@ impl From<&str> for Content {
 }
 
 /// A tool's whole answer. Most tools return something simpler: see [`ToolOutput`](crate::ToolOutput).
+///
+/// ```
+/// use mcp_runtime::{Content, ToolResult};
+///
+/// let chart = Content::image(b"<svg/>", "image/svg+xml");
+/// let result = ToolResult::new(vec![Content::text("Sales rose."), chart]);
+/// assert_eq!(result.text(), "Sales rose.");
+/// assert!(ToolResult::error("There are no sales yet.").is_error);
+/// ```
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

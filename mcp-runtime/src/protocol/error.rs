@@ -82,6 +82,14 @@ impl RpcError {
     }
 }
 
+/// The one of `known` that a client probably meant by `name`, if any is close.
+pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let name = excerpt(name).to_lowercase();
+    let scored = known.map(|known| (strsim::jaro_winkler(&name, &known.to_lowercase()), known));
+    let (likeness, nearest) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness > 0.8).then_some(nearest)
+}
+
 /// The start of a client's text, short enough to quote in a message.
 pub(crate) fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(200)]

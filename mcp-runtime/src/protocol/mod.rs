@@ -15,7 +15,7 @@ pub use error::RpcError;
 pub use version::Era;
 
 pub(crate) use client::Capabilities;
-pub(crate) use error::excerpt;
+pub(crate) use error::{excerpt, nearest};
 pub(crate) use message::{
     ClientInfo, MAX_MESSAGE_BYTES, Malformed, Message, Params, Request, parameter, split_batch,
     too_large,

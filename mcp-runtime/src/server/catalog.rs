@@ -9,7 +9,7 @@ use super::BuildError;
 use crate::handler::{Mounted, MountedPrompt, MountedResource, MountedTool};
 use crate::protocol::frame::Members;
 use crate::protocol::headers::MirroredArguments;
-use crate::protocol::{Method, RpcError, excerpt};
+use crate::protocol::{Method, RpcError, excerpt, nearest};
 
 /// What an operation runs.
 #[derive(Clone)]
@@ -196,11 +196,8 @@ pub(crate) fn unknown_name<'a>(
     known: impl Iterator<Item = &'a str>,
 ) -> String {
     let name = excerpt(name);
-    let scored = known.map(|known| (strsim::jaro_winkler(name, known), known));
-    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((likeness, nearest)) if likeness > 0.8 => {
-            format!("unknown {kind} `{name}`; did you mean `{nearest}`?")
-        }
-        _ => format!("unknown {kind} `{name}`"),
+    match nearest(name, known) {
+        Some(nearest) => format!("unknown {kind} `{name}`; did you mean `{nearest}`?"),
+        None => format!("unknown {kind} `{name}`"),
     }
 }

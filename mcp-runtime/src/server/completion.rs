@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Core;
 use super::dispatch::{Incoming, Plan};
+use super::{Core, unknown_name};
 use crate::Completion;
-use crate::protocol::{RpcError, excerpt, frame, parameter};
+use crate::protocol::{RpcError, frame, parameter};
 
 /// The most values that the protocol allows in one answer.
 const MAX_VALUES: usize = 100;
@@ -43,20 +43,18 @@ impl Core {
         let arguments = filled.unwrap_or_default().arguments;
 
         let catalog = self.catalog.read();
-        let unknown =
-            |kind, name| RpcError::invalid_params(format!("unknown {kind}: {}", excerpt(name)));
         let completers = match &parameter("ref", params.reference)? {
-            Reference::Prompt { name } => catalog
-                .prompts
-                .get(name)
-                .ok_or_else(|| unknown("prompt", name))?
-                .completers(),
-            Reference::Resource { uri } => catalog
-                .resources
-                .get(uri)
-                .ok_or_else(|| unknown("resource", uri))?
-                .completers(),
+            Reference::Prompt { name } => match catalog.prompts.get(name) {
+                Some(prompt) => Ok(prompt.completers()),
+                None => Err(unknown_name("prompt", name, catalog.prompts.keys())),
+            },
+            Reference::Resource { uri } => match catalog.resources.get(uri) {
+                Some(resource) => Ok(resource.completers()),
+                // A URI is an argument, and this message is recorded.
+                None => Err("no resource template has that `uri`".to_owned()),
+            },
         };
+        let completers = completers.map_err(RpcError::invalid_params)?;
         let cx = incoming.context(self, &self.calls)?;
         let values = completers.complete(cx.clone(), &name, Completion { value, arguments });
 

@@ -24,6 +24,23 @@ const MAX_WAITING_MESSAGES: usize = 256;
 /// A handler gets one by taking `&Context`. A clone is cheap, and keeps the request's place among
 /// the calls in flight until it is dropped. [`Context::default`] belongs to no request, for unit
 /// tests that call a handler directly.
+///
+/// ```
+/// use mcp_runtime::{Context, mcp_tool};
+///
+/// /// Counts the words of each page.
+/// #[mcp_tool]
+/// fn count_words(cx: &Context, pages: Vec<String>) -> usize {
+///     let mut words = 0;
+///     for (done, page) in pages.iter().enumerate().take_while(|_| !cx.is_cancelled()) {
+///         cx.progress(done as f64, Some(pages.len() as f64), None);
+///         words += page.split_whitespace().count();
+///     }
+///     words
+/// }
+///
+/// assert_eq!(count_words(&Context::default(), vec!["a b".into(), "c".into()]), 3);
+/// ```
 #[derive(Clone, Default)]
 pub struct Context(pub(super) Arc<Shared>);
 

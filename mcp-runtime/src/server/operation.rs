@@ -196,16 +196,16 @@ impl Operation {
     }
 
     fn input_required(&self, questions: BTreeMap<String, Question>) -> Result<Finished, RpcError> {
-        let request = |question: Question| json!({"method": question.needs.method(), "params": question.params});
-        let requests: Value = questions
-            .into_iter()
-            .map(|(key, question)| (key, request(question)))
-            .collect();
+        let request = |(key, Question { needs, params })| {
+            (key, json!({"method": needs.method(), "params": params}))
+        };
+        let requests: Value = questions.into_iter().map(request).collect();
         let answers = std::mem::take(&mut self.cx.interview().accepted);
+        let key = self.core.state_key();
         let result = json!({
             "resultType": "input_required",
             "inputRequests": requests,
-            "requestState": self.core.state_key().seal(&self.binding(), &answers, SystemTime::now()),
+            "requestState": key.seal(&self.binding(), &answers, SystemTime::now()),
             "_meta": super::result_meta(&self.core.identity),
         });
         Ok(Finished {
@@ -229,7 +229,8 @@ impl Operation {
                 biased;
                 Ok(response) = &mut awaited.response => response,
                 () = self.core.draining.cancelled() => {
-                    return Err(RpcError::new(RpcError::UNAVAILABLE, "the server is shutting down; try again"));
+                    let problem = "the server is shutting down; try again";
+                    return Err(RpcError::new(RpcError::UNAVAILABLE, problem));
                 }
                 () = tokio::time::sleep(ANSWER_TIME) => Err("it took too long".to_owned()),
             };

@@ -214,8 +214,11 @@ impl TestClient {
     }
 
     async fn initialize(&self, capabilities: Value) -> Result<Value, RpcError> {
-        let version = Revision::LATEST_LEGACY.as_str();
-        let params = json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": self.identity});
+        let params = json!({
+            "protocolVersion": Revision::LATEST_LEGACY.as_str(),
+            "capabilities": capabilities,
+            "clientInfo": self.identity,
+        });
         let result = self.send("initialize", &params).await?;
         self.post(json!({"method": "notifications/initialized"}));
         *self.changes.lock() = self.link.lock().take_changes();

@@ -108,6 +108,14 @@ fn a_tool_built_at_run_time_meets_the_macros_rules() {
     }
 }
 
+#[test]
+fn a_completer_must_name_an_argument() {
+    let rules = mcp_runtime::Resource::new("club://rules", "rules", "The rules.", |_| async { "" });
+    let rules = rules.complete("section", |_, _| async { Vec::new() });
+    let message = refusal(builder().resource(rules));
+    assert!(message.contains("no argument `section`"), "{message}");
+}
+
 #[tokio::test]
 async fn a_supplied_schema_is_published_unchanged() {
     let schema = json!({

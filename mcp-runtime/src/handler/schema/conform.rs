@@ -8,6 +8,7 @@ use std::fmt::{self, Display};
 use serde_json::{Map, Number, Value};
 
 use super::shape::{Id, Limit, Others, Shape, Shapes, Types};
+use crate::protocol::nearest;
 
 const MAX_PROBLEMS: usize = 8;
 const MAX_QUOTED_CHARS: usize = 80;
@@ -173,14 +174,9 @@ impl<'a> Walk<'a> {
         if valid.is_empty() {
             return self.report(path, "is unknown; none is expected");
         }
-        let typed = clip(name).to_lowercase();
-        let scored = valid
-            .iter()
-            .map(|v| (strsim::jaro_winkler(&typed, &v.to_lowercase()), v));
-        let hint = match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            Some((score, nearest)) if score > 0.8 => format!(" (did you mean `{nearest}`?)"),
-            _ => String::new(),
-        };
+        let hint = nearest(name, valid.iter().copied())
+            .map(|nearest| format!(" (did you mean `{nearest}`?)"))
+            .unwrap_or_default();
         self.report(
             path,
             format_args!("is unknown{hint}; the valid names are {}", valid.join(", ")),

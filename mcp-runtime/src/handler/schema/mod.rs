@@ -62,6 +62,12 @@ pub(super) fn wrap_in_object(mut schema: Value) -> Value {
     root
 }
 
+/// Whether an object's schema requires the property `name`.
+pub(crate) fn is_required(schema: &Value, name: &str) -> bool {
+    let names = schema["required"].as_array();
+    names.is_some_and(|names| names.iter().any(|required| required == name))
+}
+
 /// An input schema, ready to check calls.
 pub(crate) struct Input {
     schema: Value,

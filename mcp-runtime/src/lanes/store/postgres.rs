@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use futures_util::future::try_join_all;
 use percent_encoding::percent_decode_str;
 use rustls::pki_types::CertificateDer;
@@ -80,10 +80,11 @@ fn parse(url: &str) -> Result<(Config, Option<String>)> {
             _ => options.push(option),
         }
     }
+    let config = format!("{base}?{}", options.join("&")).parse();
     // The driver's message can quote a part of the URL, and so of a password.
-    let config = format!("{base}?{}", options.join("&")).parse().map_err(|_| {
-        anyhow!("malformed URL or unknown option; give postgres://USER@HOST:PORT/DATABASE?sslmode=MODE")
-    })?;
+    let config = config.ok().context(
+        "malformed URL or unknown option; give postgres://USER@HOST:PORT/DATABASE?sslmode=MODE",
+    )?;
     Ok((config, authority))
 }
 

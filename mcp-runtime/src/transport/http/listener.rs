@@ -14,6 +14,23 @@ const MAX_CONNECTIONS: usize = 16_384;
 impl Server {
     /// Serves `/mcp`, `/healthz` and `/readyz` in the background, until [`Server::shutdown`].
     ///
+    /// ```
+    /// use mcp_runtime::{HttpOptions, Resource, Server};
+    ///
+    /// # #[tokio::main]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let motto = Resource::new("club://motto", "motto", "Our motto.", |_| async { "Onward" });
+    /// let server = Server::builder("club", "1.0.0").resource(motto).max_calls(64).build()?;
+    /// let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    /// let health = format!("http://{}/healthz", listener.local_addr()?);
+    ///
+    /// server.serve_http(listener, HttpOptions::default().allow_origin("https://club.example"));
+    /// assert_eq!(reqwest::get(health).await?.status(), 200);
+    /// server.shutdown().await;
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
     /// # Panics
     ///
     /// Outside a tokio runtime.

@@ -255,7 +255,8 @@ fn not_found(endpoint: &str) -> Response {
 }
 
 fn unauthorized(challenge: &str) -> Response {
-    let problem = "this server needs credentials, such as `Authorization: Bearer TOKEN`, and got none that it accepts";
+    let problem = "this server needs credentials, such as `Authorization: Bearer TOKEN`, \
+        and got none that it accepts";
     let mut response = response::refusal(StatusCode::UNAUTHORIZED, problem);
     if let Ok(challenge) = HeaderValue::from_str(challenge) {
         response
