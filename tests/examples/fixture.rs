@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use mcp_runtime::clap::{Arg, ArgAction, Command};
 use mcp_runtime::{Answer, CommandLine, Context, State, Updates, mcp_resource, mcp_tool};
 use tokio::sync::Semaphore;
@@ -110,6 +111,12 @@ async fn greet(cx: &Context) -> String {
         Answer::Accepted(form) => format!("Hello, {}!", form.name),
         Answer::Declined | Answer::Cancelled => "Hello!".to_owned(),
     }
+}
+
+/// Asks for a name, but does not wait for it.
+#[mcp_tool]
+async fn hurry(cx: &Context) -> bool {
+    cx.ask::<Name>("name", "Who?").now_or_never().is_some()
 }
 
 /// Names the caller.

@@ -120,7 +120,7 @@ impl HandlerMeter {
         }
     }
 
-    /// The measurement must end inside `span`. If `is_paused` says so then, nothing is recorded.
+    /// The measurement must end inside `span`. Dropped while `is_paused`, it records nothing.
     pub(crate) fn start<'a, P: FnOnce() -> bool>(
         &'a self,
         span: &'a Span,
@@ -163,13 +163,11 @@ pub(crate) struct Measurement<'a, P: FnOnce() -> bool> {
 impl<P: FnOnce() -> bool> Measurement<'_, P> {
     /// `message` is safe for telemetry.
     pub(crate) fn finish(mut self, error_type: Option<&'static str>, message: Option<&str>) {
+        self.is_paused = None;
         self.end(error_type, message);
     }
 
-    fn end(&mut self, error_type: Option<&'static str>, message: Option<&str>) {
-        if self.is_paused.take().is_none_or(|is_paused| is_paused()) {
-            return;
-        }
+    fn end(&self, error_type: Option<&'static str>, message: Option<&str>) {
         if let Some(error_type) = error_type {
             record_error(self.span, error_type, message.unwrap_or(error_type));
         }
@@ -182,6 +180,8 @@ impl<P: FnOnce() -> bool> Measurement<'_, P> {
 
 impl<P: FnOnce() -> bool> Drop for Measurement<'_, P> {
     fn drop(&mut self) {
-        self.end(Some("cancelled"), None);
+        if self.is_paused.take().is_some_and(|is_paused| !is_paused()) {
+            self.end(Some("cancelled"), None);
+        }
     }
 }

@@ -118,6 +118,7 @@ async fn prometheus_works_with_otlp_off_and_its_counters_start_at_zero() {
         echo(Era::Modern),
         wire::call(Era::Legacy, 1, "echo", json!({})),
         wire::call(Era::Modern, 1, "crash", json!({})),
+        wire::call(Era::Modern, 1, "hurry", json!({})),
         wire::request(Era::Modern, 1, "resources/read", json!({"uri": "note://a"})),
     ] {
         server.exchange(&message).await;
@@ -127,6 +128,7 @@ async fn prometheus_works_with_otlp_off_and_its_counters_start_at_zero() {
         r#"mcp_tool_errors_total{tool_name="echo"} 1"#,
         r#"mcp_tool_errors_total{tool_name="crash"} 1"#,
         r#"mcp_tool_calls_total{tool_name="greet"} 0"#,
+        r#"mcp_tool_calls_total{tool_name="hurry"} 1"#,
         r#"mcp_tool_latency_seconds_count{tool_name="echo"} 1"#,
         r#"mcp_tool_latency_seconds_count{error_type="_OTHER",tool_name="crash"} 1"#,
         r#"mcp_resource_calls_total{resource_name="note"} 1"#,
