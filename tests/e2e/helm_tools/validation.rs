@@ -107,7 +107,7 @@ async fn errors_are_what_helm_refuses() {
             "an image is needed",
         ),
         ("country: xx", "", "no such country"),
-        ("ingress: text", "", "templates/pod.yaml:12"),
+        ("ingress: text", "ingress", "templates/pod.yaml:12"),
         ("db: 1", "db", "must be a map"),
         ("a: [", "", "line"),
     ] {
@@ -261,4 +261,23 @@ db: {replicas: 1}";
     ] {
         judge.expect("warnings", values, path, message).await;
     }
+}
+
+#[tokio::test]
+async fn templates_too_tangled_to_follow_still_get_a_verdict() {
+    let level = |level: usize| {
+        let call = format!(r#"{{{{ include "t{}" (dict "a" .) }}}}"#, level + 1);
+        format!(r#"{{{{ define "t{level}" }}}}{call}{call}{{{{ end }}}}"#)
+    };
+    let chart = TestChart::new("app", "1.0.0")
+        .file("values.yaml", "replicas: 1")
+        .file("templates/_all.tpl", String::from_iter((0..40).map(level)));
+    let verdict = Judge::of(chart)
+        .await
+        .verdict("{replcas: 1, other: 1}")
+        .await;
+    let warnings = verdict["warnings"].to_string();
+    assert_has!(warnings, r#"did you mean \"replicas\""#);
+    assert_has!(warnings, "only misspelt keys were looked for");
+    assert!(!warnings.contains("other"), "{warnings}");
 }

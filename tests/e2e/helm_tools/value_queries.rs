@@ -180,3 +180,16 @@ store:
         expected
     );
 }
+
+#[tokio::test]
+async fn a_path_reaches_into_braces_and_keys_that_begin_with_a_dot() {
+    let values = "json: {\n  a: 1,\n  b: 2\n}\nfiles:\n  .htaccess: deny\n";
+    let (_upstream, server, chart) = serve(values).await;
+    for (path, expected) in [
+        ("json.a", "\njson:\n  a: 1\n"),
+        ("files..htaccess", "\nfiles:\n  .htaccess: deny\n"),
+    ] {
+        let arguments = with!(chart.clone(), "path": path);
+        assert_has!(server.text("get_chart_values", arguments).await, expected);
+    }
+}

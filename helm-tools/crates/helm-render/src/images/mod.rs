@@ -22,7 +22,7 @@ use search::Search;
 const MAX_WARNINGS: usize = 100;
 
 /// The images of a chart.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ImageList {
     /// Each image once, in the order of [`Image::full_image`].
     pub images: Vec<Image>,

@@ -133,7 +133,11 @@ fn render_resolved(
             Ok(text) if *name == own_notes => notes = Some(text),
             Ok(_) if name.ends_with(NOTES) => {}
             Ok(text) => documents.add(name, &text, &budget, assistant)?,
-            Err(error) => session.report(error.into())?,
+            Err(error) => session.report(Problem {
+                // A template nearly always fails on the value that it has just read.
+                path: session.latest_read(),
+                ..error.into()
+            })?,
         }
     }
     assistant.dismiss();

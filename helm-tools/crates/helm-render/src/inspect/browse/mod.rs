@@ -75,19 +75,18 @@ fn locate<'a>(chart: &'a Chart, path: &str) -> (Place<'a>, Option<Vec<Step>>) {
         .unwrap_or(path)
         .replace(r"\.", ".")
         .replace('[', ".");
-    let parts = path
-        .split('.')
-        .map(|part| part.trim_matches([']', '"', '\'']));
-    let parts: Vec<_> = parts
-        .filter(|part| !part.is_empty())
-        .take(yaml::MAX_DEPTH)
-        .collect();
+    let parts = path.split('.').take(yaml::MAX_DEPTH);
+    let parts = Vec::from_iter(parts.map(|part| part.trim_matches([']', '"', '\''])));
     let (mut place, mut rest) = (Place::top(chart), parts.as_slice());
     while let Some(first) = rest.first() {
         let keys = place.keys();
         let count = (2..=rest.len())
             .rfind(|count| keys.contains(rest[..*count].join(".").as_bytes()))
             .unwrap_or(1);
+        if count == 1 && first.is_empty() {
+            rest = &rest[1..];
+            continue;
+        }
         let inner = place.enter(match first.parse() {
             Ok(index) if count == 1 && !keys.contains(first.as_bytes()) => Step::Index(index),
             _ => Step::Key(rest[..count].join(".").into()),

@@ -82,7 +82,12 @@ fn as_written(outline: &Outline, index: usize) -> Option<String> {
             return None;
         }
         if outer.start != entries[index].start {
-            lines.push(text.get(start..line_end(text, outer.start + 1))?);
+            let line = text.get(start..line_end(text, outer.start + 1))?;
+            // A brace that opens here closes outside the entry.
+            if line.chars().find(|c| "{#".contains(*c)) == Some('{') {
+                return None;
+            }
+            lines.push(line);
         }
     }
     lines.reverse();

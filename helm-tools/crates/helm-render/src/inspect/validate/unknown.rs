@@ -166,7 +166,8 @@ impl<'a> Walk<'a> {
         siblings: &Table,
     ) -> Result<Option<String>> {
         let (path, text) = (&spot.place.path, key.text());
-        let usage = (self.uses)().as_ref().ok().map(|uses| uses.at(path));
+        let uses = (self.uses)().as_ref().ok();
+        let usage = uses.map(|uses| uses.at(path, self.budget)).transpose()?;
         if usage.as_ref().is_some_and(|usage| usage.may_read(key)) {
             return Ok(None);
         }

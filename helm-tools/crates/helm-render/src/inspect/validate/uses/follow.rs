@@ -1,5 +1,6 @@
 //! Follows values through variables, includes and the functions that work on maps and lists.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
@@ -9,6 +10,9 @@ use go_template::{Budget, Result, Str, Surveyor, Template, TemplateSet};
 use super::graph::{Flow, Graph, Id, Kind, UNTRACKED};
 use crate::render::{FUNCTIONS, is_partial};
 
+/// Each include is remembered, so this bounds memory too.
+const INCLUDE_STEPS: usize = 16;
+
 pub(super) struct Follower<'a> {
     pub(super) graph: Graph<'a>,
     templates: &'a TemplateSet<'a>,
@@ -16,7 +20,7 @@ pub(super) struct Follower<'a> {
     /// The values of the chart whose templates are being followed.
     pub(super) top: Id,
     /// Strings that hold actions, which `tpl` may run.
-    pub(super) embedded: Vec<Str>,
+    pub(super) embedded: BTreeSet<Str>,
     followed: HashSet<(Str, Flow)>,
     called: HashSet<Str>,
     /// What was given to templates whose names are computed.
@@ -31,7 +35,7 @@ impl<'a> Follower<'a> {
             templates,
             budget,
             top: UNTRACKED,
-            embedded: Vec::new(),
+            embedded: BTreeSet::new(),
             followed: HashSet::default(),
             called: HashSet::default(),
             unaddressed: Flow::new(),
@@ -40,6 +44,7 @@ impl<'a> Follower<'a> {
     }
 
     fn include(&mut self, name: &Str, dot: &Flow) -> Result<()> {
+        self.budget.steps(INCLUDE_STEPS + dot.len())?;
         if !self.followed.insert((name.clone(), dot.clone())) {
             return Ok(());
         }
@@ -80,7 +85,7 @@ impl<'a> Follower<'a> {
     /// Follows the embedded strings that are templates, and those inside them.
     pub(super) fn run_embedded(&mut self, dot: &Flow) -> Result<()> {
         let budget = self.budget;
-        while let Some(text) = self.embedded.pop() {
+        while let Some(text) = self.embedded.pop_first() {
             budget.scan(text.len())?;
             if self.followed.insert((text.clone(), dot.clone()))
                 && let Ok(template) = Template::parse("", text, &FUNCTIONS, budget)
@@ -181,7 +186,7 @@ impl Surveyor for Follower<'_> {
             return Ok(vec![UNTRACKED]);
         };
         if text.contains_str("{{") {
-            self.embedded.push(text.clone());
+            self.embedded.insert(text.clone());
         }
         Ok(vec![self.graph.text(text)?])
     }

@@ -99,7 +99,7 @@ impl Uses {
         })
     }
 
-    pub(super) fn at(&self, path: &ValuePath) -> Use<'_> {
+    pub(super) fn at(&self, path: &ValuePath, budget: &Budget) -> Result<Use<'_>> {
         let untracked = &self.things[UNTRACKED];
         let mut here = vec![&self.things[self.top]];
         let (mut is_lost, mut is_printed) = (here[0].whole, false);
@@ -111,13 +111,15 @@ impl Uses {
             });
             let inner = named.chain(here.iter().filter_map(|thing| thing.each));
             here = inner.map(|id| &self.things[id]).collect();
+            budget.steps(here.len())?;
             for thing in here.iter().filter(|thing| thing.whole) {
                 is_lost |= thing.kind != Kind::LookedUp;
                 is_printed |= !is_top(thing);
             }
         }
         let (tops, others): (Vec<&Thing>, Vec<_>) = here.iter().partition(|thing| is_top(thing));
-        Use {
+        budget.steps(here.iter().map(|thing| thing.children.len()).sum())?;
+        Ok(Use {
             keys: here
                 .iter()
                 .flat_map(|thing| thing.children.keys())
@@ -125,7 +127,7 @@ impl Uses {
             takes_any_key: is_printed || others.iter().any(|thing| thing.each.is_some()),
             is_searched_top: tops.iter().any(|thing| thing.whole || thing.each.is_some()),
             untracked: is_lost.then_some(untracked),
-        }
+        })
     }
 }
 
