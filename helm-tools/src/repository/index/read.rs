@@ -225,28 +225,16 @@ struct Entry {
 
 impl Entry {
     fn texts(&mut self) -> [&mut Text; 9] {
-        let Self {
-            name,
-            version,
-            app_version,
-            description,
-            created,
-            digest,
-            deprecated,
-            r#type,
-            urls,
-            ..
-        } = self;
         [
-            name,
-            version,
-            app_version,
-            description,
-            created,
-            digest,
-            deprecated,
-            r#type,
-            urls,
+            &mut self.name,
+            &mut self.version,
+            &mut self.app_version,
+            &mut self.description,
+            &mut self.created,
+            &mut self.digest,
+            &mut self.deprecated,
+            &mut self.r#type,
+            &mut self.urls,
         ]
     }
 
