@@ -88,7 +88,12 @@ fn work_beyond_linear_is_counted() {
 
 #[test]
 fn work_is_counted_where_no_result_shows_it() {
-    for call in ["toJson (list $text 1i)", "toToml (list $text 1i)"] {
+    for call in [
+        "toJson (list $text 1i)",
+        "toToml (list $text 1i)",
+        r#"toYaml (list $text (float64 "NaN"))"#,
+        &format!("$other.{}", "a".repeat(200_000)),
+    ] {
         let repeated = format!("0 }}}}{{{{ range 100 }}}}{{{{ $_ = {call} }}}}{{{{ end");
         assert_eq!(limit_reached(&repeated), Limit::Steps, "{call}");
     }

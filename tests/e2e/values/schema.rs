@@ -161,6 +161,24 @@ fn schema_bombs_end() -> Result<()> {
         let violations = check(files("", "c", &schema, "a: 1"))?.violations;
         assert!(violations[0].message.contains("limit"), "{}", violations[0]);
     }
+    let on_a = |schema: Json| json!({ "properties": { "a": { "allOf": vec![schema; 2_000] } } });
+    let (text, list) = (
+        json!("a".repeat(2_000_000)),
+        json!(Vec::from_iter(0..1_000)),
+    );
+    for (schema, value) in [
+        (on_a(json!({ "maxLength": 1 })), &text),
+        (on_a(json!({ "pattern": "(a|b){900}c" })), &text),
+        (on_a(json!({ "uniqueItems": true, "maxItems": 1 })), &list),
+        (
+            json!({ "allOf": Vec::from_iter((1..300).map(|n| json!({ "pattern": format!("{n}.{{1000}}") }))) }),
+            &list,
+        ),
+    ] {
+        let violations =
+            check(files("", "c", &schema.to_string(), &format!("a: {value}")))?.violations;
+        assert!(violations[0].message.contains("limit"), "{}", violations[0]);
+    }
     let longest = chain(9_000, |next| json!({ "allOf": [next] }), json!({}));
     assert_eq!(check(files("", "c", &longest, "a: 1"))?.violations, []);
     Ok(())

@@ -85,6 +85,7 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn find(&self, name: &[u8]) -> Result<Entry<'a>> {
+        self.budget.scan(name.len())?;
         let mut found: Option<Entry<'a>> = None;
         for layer in std::iter::successors(Some(self), |context| context.outer) {
             found = layer

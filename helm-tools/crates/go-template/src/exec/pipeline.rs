@@ -5,6 +5,9 @@ use super::{Frame, Slot, concrete};
 use crate::syntax::{Expression, Index, Number, Term};
 use crate::{Error, Function, Result, Str, Value};
 
+/// Looking up a name up to this long is covered by the step of its operand.
+const SHORT_NAME: usize = 64;
+
 impl<'a> Frame<'a> {
     #[inline]
     pub(super) fn expression(&self, index: Index) -> &'a Expression {
@@ -85,6 +88,9 @@ impl<'a> Frame<'a> {
         let Some(receiver) = receiver else {
             return Ok(None);
         };
+        if name.len() > SHORT_NAME {
+            self.budget.scan(name.len())?;
+        }
         if let Some(method) = method_of(&receiver, name) {
             return self
                 .call(&method, Some((receiver, name)), dot, call)

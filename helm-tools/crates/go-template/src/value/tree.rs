@@ -110,6 +110,7 @@ impl Value {
                 None => budget.nest(|| {
                     let mut table = Table::new();
                     for (key, value) in map.entries().iter() {
+                        budget.scan(key.len())?;
                         table.insert(key.clone(), value.freeze(budget, built)?);
                     }
                     Result::<Data>::Ok(table.into())

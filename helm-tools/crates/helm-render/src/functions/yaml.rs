@@ -7,7 +7,7 @@ use go_template::{
 use super::{or_empty, or_error_list, or_error_map};
 use crate::yaml;
 
-/// How much YAML is read or written in one step, and what setting up a reader costs.
+/// How much YAML is read in one step, and what setting up a reader costs.
 const BYTES_PER_STEP: usize = 8;
 const START_STEPS: usize = 20;
 
@@ -35,9 +35,7 @@ pub(super) fn register(table: &mut Functions) {
 }
 
 fn write(cx: &Context, value: &Value, emit: fn(&Budget, &Data) -> Result<Vec<u8>>) -> Result<Str> {
-    let text = emit(cx.budget(), &value.to_data(cx.budget())?)?;
-    cx.budget().steps(text.len() / BYTES_PER_STEP)?;
-    Ok(text.into())
+    emit(cx.budget(), &value.to_data(cx.budget())?).map(Str::from)
 }
 
 /// `toYamlPretty` does not go through JSON, so to it a nil collection is an empty one, and bytes

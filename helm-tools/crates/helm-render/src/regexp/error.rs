@@ -11,7 +11,7 @@ pub(crate) struct RegexpError {
     /// Go may well accept the expression, so this must not pass for a mistake.
     pub(super) is_limit: bool,
     /// The steps that were spent before it showed.
-    pub(super) cost: usize,
+    pub(crate) cost: usize,
 }
 
 impl RegexpError {

@@ -118,11 +118,11 @@ impl Regexp {
         self.compiling_cost() + self.reading_cost(text.len())
     }
 
-    fn compiling_cost(&self) -> usize {
+    pub(crate) fn compiling_cost(&self) -> usize {
         self.parsing_cost + self.size() / 64 + self.size().saturating_sub(SMALL_SIZE) / 16
     }
 
-    fn reading_cost(&self, bytes: usize) -> usize {
+    pub(crate) fn reading_cost(&self, bytes: usize) -> usize {
         bytes * (self.size() / 1024 + 1) / 2
     }
 

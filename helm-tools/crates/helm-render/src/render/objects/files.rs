@@ -97,7 +97,6 @@ fn by_base_name(cx: &Context<'_>, files: &Value, encode: fn(&Str) -> Str) -> Res
     let mut table = Table::new();
     for (name, data) in entries(files) {
         if let Value::Bytes(data) = data {
-            cx.budget().steps(data.len() / 8)?;
             table.insert(
                 name.rsplit_str("/").next().unwrap_or(&name).into(),
                 Data::String(encode(&data)),

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use jsonschema::{Keyword, ValidationError, ValidationOptions, Validator};
 use serde_json::{Value as Json, json};
 
+use super::fuel;
 use crate::regexp::Regexp;
 use crate::version::Version;
 
@@ -42,7 +43,7 @@ pub(super) fn register(mut options: ValidationOptions<'_>) -> ValidationOptions<
         .with_format("idn-hostname", |_: &str| true)
         .with_format("idn-email", |_: &str| true)
         .with_format("semver", |text: &str| Version::parse_strict(text).is_ok())
-        .with_format("regex", |text: &str| Regexp::get(text).is_ok())
+        .with_format("regex", is_regex)
         .with_keyword(PATTERN_KEYWORD, |_, pattern, _| {
             let source = pattern.as_str().unwrap_or_default().to_owned();
             let regexp =
@@ -71,10 +72,21 @@ impl<'i> Keyword<'i> for Pattern {
     }
 
     fn is_valid(&self, instance: &'i Json) -> bool {
-        instance
-            .as_str()
-            .is_none_or(|text| self.regexp.is_match(text.as_bytes()))
+        instance.as_str().is_none_or(|text| {
+            fuel::burn(self.regexp.reading_cost(text.len()) as u64);
+            self.regexp.is_match(text.as_bytes())
+        })
     }
+}
+
+fn is_regex(text: &str) -> bool {
+    let regexp = Regexp::get(text);
+    fuel::burn(
+        regexp
+            .as_ref()
+            .map_or_else(|error| error.cost, |regexp| regexp.compiling_cost()) as u64,
+    );
+    regexp.is_ok()
 }
 
 /// Go's URL parser takes nearly anything that has a scheme, blanks in a path included.

@@ -7,9 +7,11 @@ use std::panic::{self, AssertUnwindSafe};
 use jsonschema::{Keyword, ValidationError};
 use serde_json::Value as Json;
 
-/// The keyword that is added to each subschema with subschemas. Its value is the cost of a visit.
+/// The keyword that is added to each subschema whose work has no small bound. Its value is the cost
+/// of a visit, to which the size of the visited value is added.
 pub(super) const KEYWORD: &str = "x-visit-cost";
 
+const BYTES_PER_STEP: u64 = 64;
 const MAX_DECIDING_COST: u64 = 50_000_000;
 /// Explaining keeps every error, so memory bounds it long before time does.
 const MAX_EXPLAINING_COST: u64 = 500_000;
@@ -76,14 +78,35 @@ impl<'i> Keyword<'i> for Visit {
         Ok(())
     }
 
-    fn is_valid(&self, _: &'i Json) -> bool {
-        FUEL.set(FUEL.get().saturating_sub(self.0));
-        if FUEL.get() == 0
-            || stacker::remaining_stack().is_some_and(|left| left < STACK_RESERVE_BYTES)
-        {
-            // Unwinding is the only way out of the validator. It prints nothing.
-            panic::resume_unwind(Box::new(Exhausted));
-        }
+    fn is_valid(&self, instance: &'i Json) -> bool {
+        burn(self.0 + extent(instance));
         true
+    }
+}
+
+/// What a pass over a value costs. Only `uniqueItems` looks inside items without a visit.
+fn extent(value: &Json) -> u64 {
+    match value {
+        Json::String(text) => text.len() as u64 / BYTES_PER_STEP,
+        Json::Object(entries) => entries.len() as u64,
+        Json::Array(items) => items.iter().map(deep_extent).sum(),
+        _ => 0,
+    }
+}
+
+fn deep_extent(value: &Json) -> u64 {
+    match value {
+        Json::Object(entries) => 1 + entries.values().map(deep_extent).sum::<u64>(),
+        other => 1 + extent(other),
+    }
+}
+
+/// Charges the running validation, and ends it if that was too much.
+pub(super) fn burn(cost: u64) {
+    FUEL.set(FUEL.get().saturating_sub(cost));
+    if FUEL.get() == 0 || stacker::remaining_stack().is_some_and(|left| left < STACK_RESERVE_BYTES)
+    {
+        // Unwinding is the only way out of the validator. It prints nothing.
+        panic::resume_unwind(Box::new(Exhausted));
     }
 }

@@ -187,6 +187,9 @@ fn describe(error: &ValidationError<'_>) -> String {
     let message = match &**error.instance() {
         Json::Object(_) => error.masked_with("the map").to_string(),
         Json::Array(_) => error.masked_with("the list").to_string(),
+        Json::String(text) if text.len() > MAX_MESSAGE_CHARS => {
+            error.masked_with("the text").to_string()
+        }
         _ => error.to_string(),
     };
     match error.kind() {

@@ -7,10 +7,16 @@ use jsonschema::{Draft, PatternOptions, PatternSyntax, Retrieve, Uri};
 use serde_json::{Map, Value as Json};
 
 use super::{Compiled, formats, fuel};
-use crate::regexp;
+use crate::regexp::{self, Regexp};
 
 /// The schema of all Kubernetes types has about 3,000.
 const MAX_REFERENCES: usize = 10_000;
+/// The steps that compiling all distinct patterns may take, which bounds their memory too.
+const MAX_PATTERN_COST: usize = 2_000_000;
+/// A subschema that costs more is not left to be paid for, once, by its parent.
+const MAX_LEAF_COST: u64 = 32;
+/// Keywords that pass over the whole of a string or a list.
+const SCANNING: [&str; 4] = ["minLength", "maxLength", "format", "uniqueItems"];
 /// Keywords whose value maps names to subschemas.
 const NAME_MAPS: [&str; 6] = [
     "properties",
@@ -78,6 +84,8 @@ struct Rewriter {
     /// The last path segment of each `$id`: a reference that ends otherwise leaves the document.
     identifiers: BTreeSet<String>,
     references: usize,
+    patterns: BTreeSet<String>,
+    pattern_cost: usize,
 }
 
 impl Rewriter {
@@ -135,14 +143,15 @@ impl Rewriter {
             };
         }
         // Up to draft 7 a keyword beside `$ref` is ignored, and so then are the subschemas.
-        if has_subschemas
+        let is_branch = has_subschemas
             || object.contains_key("$dynamicRef")
-            || object.contains_key("$recursiveRef")
-        {
+            || object.contains_key("$recursiveRef");
+        let scans = SCANNING.iter().any(|keyword| object.contains_key(*keyword));
+        if is_branch || scans || cost > MAX_LEAF_COST {
             object.insert(fuel::KEYWORD.to_owned(), cost.into());
-            return Ok(1);
         }
-        Ok(cost)
+        // The validator skips the charge of a subschema that has failed, so a leaf's parent pays too.
+        Ok(if is_branch { 1 } else { cost })
     }
 
     /// Plain data cannot be given a cost of its own, so it must not hold references to follow.
@@ -191,14 +200,30 @@ impl Rewriter {
         {
             rename(object, "oneOf", "anyOf");
         }
-        if object.get("pattern").is_some_and(Json::is_string) {
+        if let Some(Json::String(pattern)) = object.get("pattern") {
+            self.count_pattern(pattern)?;
             rename(object, "pattern", formats::PATTERN_KEYWORD);
         }
         if let Some(Json::Object(patterns)) = object.get_mut("patternProperties") {
             for (pattern, inner) in std::mem::take(patterns) {
+                self.count_pattern(&pattern)?;
                 let translated = regexp::translate(&pattern).map_err(|error| error.to_string())?;
                 patterns.insert(translated.pattern, inner);
             }
+        }
+        Ok(())
+    }
+
+    /// A faulty pattern is left to the validator, which knows whether it is in a subschema.
+    fn count_pattern(&mut self, pattern: &str) -> Result<(), String> {
+        if self.patterns.insert(pattern.to_owned()) {
+            self.pattern_cost += Regexp::get(pattern)
+                .map_or_else(|error| error.cost, |regexp| regexp.compiling_cost());
+        }
+        if self.pattern_cost > MAX_PATTERN_COST {
+            return Err(format!(
+                "compiling its patterns exceeds the limit of {MAX_PATTERN_COST} steps"
+            ));
         }
         Ok(())
     }

@@ -59,6 +59,7 @@ impl Writer<'_> {
 
     /// Writes `data` from the current position on, with its further lines at `indent`.
     fn node(&mut self, data: &Data, indent: usize) -> Result<()> {
+        self.budget.steps(2)?;
         match data {
             Data::Null => self.push("null"),
             Data::Bool(truth) => self.push(if *truth { "true" } else { "false" }),

@@ -48,7 +48,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn prepare<'t>(&self, bytes: &'t [u8], is_key: bool) -> Result<Prepared<'t>> {
-        self.budget.scan(bytes.len())?;
+        self.budget.steps(bytes.len() / 8)?;
         Ok(match (self.dialect, bytes.to_str()) {
             (Dialect::Compact, Ok(text)) => through_json(text.into(), is_key)?,
             (Dialect::Compact, Err(_)) => through_json(repair_utf8(bytes), is_key)?,
