@@ -39,6 +39,9 @@ const CASES: &[(&str, &[&str])] = &[
     (r#"{"$ref":"absent.json"}"#, &["1"]),
     (r#"{"$ref":"urn:example:thing"}"#, &["1"]),
     (r##"{"$id":"#/properties/v","type":"string"}"##, &["a", "1"]),
+    (r##"{"$id":"#/properties/v^ [é]","type":"string"}"##, &["a", "1"]),
+    (r##"{"allOf":[{"$ref":"#/properties/v/definitions/a <b>"}],"definitions":{"a <b>":{"type":"string"}}}"##, &["a", "1"]),
+    (r#"{"patternProperties":{"(?i)^[\w.-]+[[:digit:]]\z":{}},"additionalProperties":false}"#, &["{a.B1: 1}", "{a/1: 1}"]),
     (r#"{"type":"text"}"#, &["a"]),
     (r#"{"required":true}"#, &["a"]),
     (r#"{"required":[]}"#, &["{}"]),
@@ -54,6 +57,8 @@ const CASES: &[(&str, &[&str])] = &[
     (r#"{"format":"email"}"#, &["a@b", "a", "''", "a+b@c.d"]),
     (r#"{"format":"idn-email"}"#, &["a"]),
     (r#"{"format":"ipv4"}"#, &["1.2.3.4", "1.2.3.04", "''"]),
+    (r#"{"format":"ipv6"}"#, &["'::1'", "1.2.3.4"]),
+    (r#"{"format":"regex"}"#, &["'[[:alpha:]]'", "'(?!a)'"]),
     (r#"{"format":"duration"}"#, &["P1D", "5m"]),
     (r#"{"format":"uuid"}"#, &["a"]),
     (r#"{"format":"semver"}"#, &["1.2.3", "v1.2.3"]),
@@ -166,14 +171,13 @@ fn schema_bombs_end() -> Result<()> {
         json!("a".repeat(2_000_000)),
         json!(Vec::from_iter(0..1_000)),
     );
+    let pattern = |number| json!({ "pattern": format!("{number}.{{1000}}") });
+    let patterns: Vec<_> = (1..300).map(pattern).collect();
     for (schema, value) in [
         (on_a(json!({ "maxLength": 1 })), &text),
         (on_a(json!({ "pattern": "(a|b){900}c" })), &text),
         (on_a(json!({ "uniqueItems": true, "maxItems": 1 })), &list),
-        (
-            json!({ "allOf": Vec::from_iter((1..300).map(|n| json!({ "pattern": format!("{n}.{{1000}}") }))) }),
-            &list,
-        ),
+        (json!({ "allOf": patterns }), &list),
     ] {
         let violations =
             check(files("", "c", &schema.to_string(), &format!("a: {value}")))?.violations;

@@ -1,55 +1,95 @@
 //! `pattern` and `format`, where Helm's validator differs from the library's.
 
-use std::sync::{Arc, LazyLock};
+use std::fmt;
+use std::sync::{Arc, OnceLock};
 
-use jsonschema::{Keyword, ValidationError, ValidationOptions, Validator};
+use jsonschema::{Draft, Keyword, ValidationError, ValidationOptions, Validator};
 use serde_json::{Value as Json, json};
 
 use super::fuel;
 use crate::regexp::Regexp;
 use crate::version::Version;
 
-/// Helm knows these in every draft, and the library only in later ones.
-const LATER_FORMATS: [&str; 7] = [
+/// The formats on which the library agrees with Helm, which knows them in every draft.
+const LIBRARY_FORMATS: [&str; 11] = [
     "date",
     "time",
+    "date-time",
     "duration",
+    "email",
+    "ipv4",
+    "ipv6",
     "uuid",
     "json-pointer",
     "relative-json-pointer",
     "uri-template",
 ];
 
-pub(super) fn register(mut options: ValidationOptions<'_>) -> ValidationOptions<'_> {
-    for name in LATER_FORMATS {
-        let validator: LazyLock<Option<Validator>, _> = LazyLock::new(move || {
-            jsonschema::options()
-                .should_validate_formats(true)
-                .build(&json!({ "format": name }))
-                .ok()
-        });
-        options = options.with_format(name, move |text: &str| {
-            validator
-                .as_ref()
-                .is_none_or(|validator| validator.is_valid(&text.into()))
-        });
+/// The library's own check of formats stays off, because it would also hold the schema's patterns
+/// and references to stricter rules than Helm's.
+pub(super) fn register(options: ValidationOptions<'_>, draft: Draft) -> ValidationOptions<'_> {
+    let options =
+        options
+            .should_validate_formats(false)
+            .with_keyword(PATTERN_KEYWORD, |_, pattern, _| {
+                let source = pattern.as_str().unwrap_or_default().to_owned();
+                let regexp =
+                    Regexp::get(&source).map_err(|e| ValidationError::schema(e.to_string()))?;
+                Ok(Box::new(Pattern { source, regexp }))
+            });
+    match draft {
+        Draft::Draft4 | Draft::Draft6 | Draft::Draft7 => {
+            options.with_keyword("format", |_, name, _| {
+                Ok(Box::new(Format(
+                    name.as_str().unwrap_or_default().to_owned(),
+                )))
+            })
+        }
+        _ => options,
     }
-    options
-        .with_format("uri", is_uri)
-        .with_format("iri", is_uri)
-        .with_format("uri-reference", is_uri_reference)
-        .with_format("iri-reference", is_uri_reference)
-        .with_format("hostname", is_hostname)
-        .with_format("idn-hostname", |_: &str| true)
-        .with_format("idn-email", |_: &str| true)
-        .with_format("semver", |text: &str| Version::parse_strict(text).is_ok())
-        .with_format("regex", is_regex)
-        .with_keyword(PATTERN_KEYWORD, |_, pattern, _| {
-            let source = pattern.as_str().unwrap_or_default().to_owned();
-            let regexp =
-                Regexp::get(&source).map_err(|e| ValidationError::schema(e.to_string()))?;
-            Ok(Box::new(Pattern { source, regexp }))
+}
+
+struct Format(String);
+
+impl<'i> Keyword<'i> for Format {
+    fn validate(&self, instance: &'i Json) -> Result<(), ValidationError<'i>> {
+        verdict(
+            self.is_valid(instance),
+            format_args!("{instance} is not a {:?}", self.0),
+        )
+    }
+
+    fn is_valid(&self, instance: &'i Json) -> bool {
+        instance.as_str().is_none_or(|text| match self.0.as_str() {
+            "uri" | "iri" => is_uri(text),
+            "uri-reference" | "iri-reference" => is_uri_reference(text),
+            "hostname" => is_hostname(text),
+            "semver" => Version::parse_strict(text).is_ok(),
+            "regex" => is_regex(text),
+            name => library_format(name).is_none_or(|validator| validator.is_valid(instance)),
         })
+    }
+}
+
+fn library_format(name: &str) -> Option<&'static Validator> {
+    static VALIDATORS: [OnceLock<Option<Validator>>; LIBRARY_FORMATS.len()] =
+        [const { OnceLock::new() }; _];
+    let index = LIBRARY_FORMATS.iter().position(|known| *known == name)?;
+    let build = || {
+        let options = jsonschema::options().should_validate_formats(true);
+        options.build(&json!({ "format": name })).ok()
+    };
+    VALIDATORS[index].get_or_init(build).as_ref()
+}
+
+/// A complaint is paid for, because it quotes a value and every one is kept.
+fn verdict<'i>(is_valid: bool, complaint: fmt::Arguments) -> Result<(), ValidationError<'i>> {
+    if is_valid {
+        return Ok(());
+    }
+    let complaint = complaint.to_string();
+    fuel::burn(complaint.len() as u64 / fuel::BYTES_PER_STEP);
+    Err(ValidationError::custom(complaint))
 }
 
 /// Stands in for `pattern`, so that the expression has Go's syntax and meaning.
@@ -62,13 +102,10 @@ struct Pattern {
 
 impl<'i> Keyword<'i> for Pattern {
     fn validate(&self, instance: &'i Json) -> Result<(), ValidationError<'i>> {
-        if self.is_valid(instance) {
-            return Ok(());
-        }
-        Err(ValidationError::custom(format!(
-            "{instance} does not match '{}'",
-            self.source
-        )))
+        verdict(
+            self.is_valid(instance),
+            format_args!("{instance} does not match '{}'", self.source),
+        )
     }
 
     fn is_valid(&self, instance: &'i Json) -> bool {

@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 /// of a visit, to which the size of the visited value is added.
 pub(super) const KEYWORD: &str = "x-visit-cost";
 
-const BYTES_PER_STEP: u64 = 64;
+pub(super) const BYTES_PER_STEP: u64 = 64;
 const MAX_DECIDING_COST: u64 = 50_000_000;
 /// Explaining keeps every error, so memory bounds it long before time does.
 const MAX_EXPLAINING_COST: u64 = 500_000;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jsonschema::{Draft, PatternOptions, PatternSyntax, Retrieve, Uri};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value as Json};
 
 use super::{Compiled, formats, fuel};
@@ -37,14 +38,10 @@ pub(super) fn compile(mut schema: Json) -> Result<Compiled, String> {
     }
     rewriter.collect_identifiers(&schema);
     rewriter.subschema(&mut schema)?;
-    let validator = formats::register(jsonschema::options())
+    let validator = formats::register(jsonschema::options(), draft)
         .with_draft(draft)
         .with_base_uri("file:///values.schema.json")
         .with_retriever(remote.clone())
-        .should_validate_formats(matches!(
-            draft,
-            Draft::Draft4 | Draft::Draft6 | Draft::Draft7
-        ))
         .with_pattern_options(PatternOptions::regex().syntax(PatternSyntax::Engine))
         .with_keyword(fuel::KEYWORD, |_, cost, _| {
             Ok(Box::new(fuel::Visit(cost.as_u64().unwrap_or(1))))
@@ -181,6 +178,11 @@ impl Rewriter {
                     "$schema" | "contentEncoding" | "contentMediaType"
                 ))
         });
+        for keyword in ["$id", "id", "$ref"] {
+            if let Some(Json::String(uri)) = object.get_mut(keyword) {
+                *uri = strict_uri(uri);
+            }
+        }
         if let Some(Json::String(reference)) = object.get_mut("$ref") {
             self.references += 1;
             if self.references > MAX_REFERENCES {
@@ -233,6 +235,24 @@ fn rename(object: &mut Map<String, Json>, from: &str, to: &str) {
     if let Some(value) = object.remove(from) {
         object.insert(to.to_owned(), value);
     }
+}
+
+/// Helm takes blanks, `^`, `<` and more in a URI, which the library wants escaped.
+fn strict_uri(uri: &str) -> String {
+    const IN_DOCUMENT: &AsciiSet = &CONTROLS
+        .add(b' ')
+        .add(b'"')
+        .add(b'<')
+        .add(b'>')
+        .add(b'^')
+        .add(b'`')
+        .add(b'{')
+        .add(b'|')
+        .add(b'}');
+    const IN_FRAGMENT: &AsciiSet = &IN_DOCUMENT.add(b'[').add(b']').add(b'#');
+    let parts = uri.splitn(2, '#').zip([IN_DOCUMENT, IN_FRAGMENT]);
+    let escaped = parts.map(|(part, marks)| utf8_percent_encode(part, marks).to_string());
+    escaped.collect::<Vec<_>>().join("#")
 }
 
 fn document_name(uri: &str) -> &str {
