@@ -17,6 +17,8 @@ use crate::telemetry::record_failure;
 
 /// Past this, reading an unwanted body costs more than a new connection.
 const DISCARD_AT_MOST: usize = 64 << 10;
+/// A declared length is allocated only once this much of it has come.
+const TRUST_LENGTH_AFTER: usize = 1 << 20;
 
 /// The replies that count against one limit.
 pub(crate) struct Transfer<'a> {
@@ -115,6 +117,10 @@ impl<'a> Reply<'a> {
     pub(crate) async fn bytes(&mut self) -> Result<Vec<u8>, HelmError> {
         let mut body = Vec::new();
         while let Some(chunk) = self.chunk().await? {
+            // Growing by steps would copy a large body again and again.
+            if body.len() > TRUST_LENGTH_AFTER {
+                body.reserve(chunk.len() + self.remaining().unwrap_or(0) as usize);
+            }
             body.extend_from_slice(&chunk);
         }
         Ok(body)

@@ -87,13 +87,16 @@ impl<'a> Parts<'a> {
     }
 
     pub(super) fn registry(&self, owner: &str) -> Option<&str> {
-        self.get(owner, &["registry", "hub"])
+        self.get(owner, &["registry", "registryurl", "hub"])
     }
 
     pub(super) fn tag(&self, owner: &str) -> Option<&str> {
         let default = || self.get(&format!("default{owner}image"), &["tag", "version"]);
-        self.get(owner, &["newtag", "tag", "version"])
-            .or_else(default)
+        self.get(
+            owner,
+            &["newtag", "tag", "version", "defaulttag", "defaultversion"],
+        )
+        .or_else(default)
     }
 
     /// The image that `path` makes, under a `key` such as `scanner.repository`, with `scanner.tag`.

@@ -99,6 +99,7 @@ spec:
   image: quay.io/a/whole:v1
   db: {imageName: 'postgres:16'}
   driver: {repository: nvcr.io/a, image: driver, version: '5.1'}
+  runtime: {registryUrl: s.example, image: a/runtime, defaultVersion: 9}
   old: {baseImage: quay.io/a/base, version: v2}
   agent: {image: {registry: r.example, repository: a/agent, tag: 3}}
   images: {tool: {repository: a, name: tool, tag: '4'}, other: 'other:5'}
@@ -113,6 +114,7 @@ spec:
         "quay.io/a/base:v2",
         "quay.io/a/whole:v1",
         "r.example/a/agent:3",
+        "s.example/a/runtime:9",
         "xpkg.example/a/provider:stable",
     ];
     assert_finds(manifest, Found::Field, &expected);
