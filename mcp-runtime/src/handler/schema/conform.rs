@@ -359,7 +359,7 @@ fn unmet(limit: &Limit, value: &Value) -> Option<String> {
                 _ => None,
             }
         }
-        (Limit::Pattern(pattern), Value::String(text)) if !pattern.is_match(text) => {
+        (Limit::Pattern(pattern, regex), Value::String(text)) if !regex.is_match(text) => {
             Some(format!("match the pattern {pattern}"))
         }
         _ => None,

@@ -88,7 +88,8 @@ pub(super) enum Limit {
     /// The bound, the orderings against it that pass, and how to say so.
     Bound(Number, fn(std::cmp::Ordering) -> bool, &'static str),
     Length(Types, std::ops::RangeInclusive<u64>),
-    Pattern(Regex),
+    /// As it is written, and compiled.
+    Pattern(String, Regex),
 }
 
 /// What becomes of a name that `properties` does not list.
@@ -274,9 +275,21 @@ impl Compiler<'_> {
             }
         }
         if let Some(pattern) = keyword("pattern", Types::STRING)?.and_then(Value::as_str) {
-            let regex = Regex::new(pattern).map_err(|error| format!("fix its pattern: {error}"))?;
-            limits.push(Limit::Pattern(regex));
+            let regex = Regex::new(&with_ascii_classes(pattern))
+                .map_err(|error| format!("fix its pattern: {error}"))?;
+            limits.push(Limit::Pattern(pattern.to_owned(), regex));
         }
         Ok(limits)
     }
+}
+
+/// In JSON Schema `\d` and `\w` are ASCII, where `regex` takes those of any script.
+fn with_ascii_classes(pattern: &str) -> String {
+    let parts = pattern.split(r"\\").map(|part| {
+        part.replace(r"\d", "[0-9]")
+            .replace(r"\D", "[^0-9]")
+            .replace(r"\w", "[[:word:]]")
+            .replace(r"\W", "[[:^word:]]")
+    });
+    parts.collect::<Vec<_>>().join(r"\\")
 }

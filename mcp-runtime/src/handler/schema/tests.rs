@@ -85,6 +85,14 @@ fn an_input_schema_uses_only_portable_forms() {
 }
 
 #[test]
+fn digits_and_word_characters_are_ascii() {
+    let schema = json!({"type": "object", "properties": {"a": {"pattern": r"^\d[\w.]\\d$"}}});
+    let input = Input::supplied(schema).unwrap();
+    let fits = |text| read_with(&input, &json!({"a": text})).is_ok();
+    assert_eq!([r"1a\d", r"٣a\d", r"1é\d"].map(fits), [true, false, false]);
+}
+
+#[test]
 fn an_output_schema_allows_the_nulls_that_serde_writes() {
     let schema = output_schema_for::<Job>();
     assert_eq!(
