@@ -146,8 +146,9 @@ def load(
     with on_port(["taskset", "-c", "0", *launch(port)], port, env) as server:
         connection = Connection(port)
         message = add_request(revision, session_of(connection) if revision == LEGACY else None)
+        # Unlike `request`, `wrk.format` runs once, which keeps wrk ahead of the server.
         script.write_text(f"""
-            function request() return {json.dumps(message.decode())} end
+            function wrk.format() return {json.dumps(message.decode())} end
             function done(s) print(s.requests, s.bytes, s.errors.status + s.errors.read) end
         """)
         head, body = connection.exchange(message)
