@@ -105,3 +105,27 @@ async fn a_mistake_exits_with_1_and_names_the_remedy() {
         assert!(finished.stderr.contains(advice), "{}", finished.stderr);
     }
 }
+
+#[tokio::test]
+async fn a_file_in_utf16_is_named_as_the_cause() {
+    let text = "\u{feff}{\"a\": \"{{ 1 }}\",\n\"b\": {{ 2 }}}\n";
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for name in ["values.yaml", "values.schema.json", "templates/a.yaml"] {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        std::fs::create_dir(root.join("templates")).unwrap();
+        std::fs::write(root.join("Chart.yaml"), "{name: app, version: 1.0.0}").unwrap();
+        std::fs::write(root.join(name), &utf16).unwrap();
+        let error = template(&[root.to_str().unwrap()]).await.stderr;
+        assert!(error.contains(name), "{error}");
+        assert!(error.contains("save it as UTF-8"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_load_error_gives_its_reason_once() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("Chart.yaml"), "keywords: word").unwrap();
+    let error = template(&[folder.path().to_str().unwrap()]).await.stderr;
+    assert_eq!(error.matches("must be a list").count(), 1, "{error}");
+}

@@ -48,6 +48,15 @@ pub trait Object: Any {
     }
 }
 
+impl dyn Object {
+    /// The fields that templates and encoders see: the capitalised ones.
+    pub fn exported_fields(&self) -> Vec<(&'static str, Value)> {
+        let mut fields = self.fields();
+        fields.retain(|(name, _)| name.starts_with(char::is_uppercase));
+        fields
+    }
+}
+
 /// The Go type of a [`List`](crate::List) or a [`Map`](crate::Map).
 #[derive(Debug)]
 pub struct CollectionType {

@@ -117,14 +117,7 @@ impl Value {
                 })?,
             },
             Self::Object(object) => {
-                let exported = || {
-                    let fields = object.fields().into_iter();
-                    Self::Map(
-                        fields
-                            .filter(|(name, _)| name.starts_with(char::is_uppercase))
-                            .collect(),
-                    )
-                };
+                let exported = || Self::Map(object.exported_fields().into_iter().collect());
                 object
                     .json()
                     .unwrap_or_else(exported)

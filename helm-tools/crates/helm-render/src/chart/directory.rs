@@ -128,8 +128,8 @@ fn read_file(path: &Path, size: u64) -> Result<Vec<u8>, LoadError> {
 }
 
 fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> LoadError {
-    |source| LoadError::Unreadable {
+    |reason| LoadError::Unreadable {
         path: path.to_owned(),
-        source,
+        reason,
     }
 }

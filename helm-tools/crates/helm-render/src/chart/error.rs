@@ -7,7 +7,7 @@ use super::ignore::{MAX_IGNORE_BYTES, MAX_IGNORE_RULES};
 use super::limits::{MAX_CHART_BYTES, MAX_FILE_BYTES, MAX_FILES, MAX_NESTING};
 use crate::yaml;
 
-/// A chart that cannot be loaded.
+/// A chart that cannot be loaded. Each message holds its reason, which is therefore no `source`.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
     /// The bytes are no gzip stream.
@@ -15,7 +15,7 @@ pub enum LoadError {
     NotAnArchive,
     /// The archive is cut short or corrupt.
     #[error("the chart archive is damaged: {0}")]
-    Damaged(#[source] io::Error),
+    Damaged(io::Error),
     /// An entry of the archive does not lie in the chart's directory.
     #[error("the chart archive holds {0:?}, which is outside the chart's directory")]
     IllegalPath(String),
@@ -23,12 +23,12 @@ pub enum LoadError {
     #[error("{} resolves outside the directory of local charts", .0.display())]
     OutsideRoot(PathBuf),
     /// A file or directory cannot be read.
-    #[error("cannot read {}: {source}", path.display())]
+    #[error("cannot read {}: {reason}", path.display())]
     Unreadable {
         /// The file or directory.
         path: PathBuf,
         /// The system's reason.
-        source: io::Error,
+        reason: io::Error,
     },
     /// One file is over the size limit.
     #[error("chart file {0:?} is larger than the limit of {mib} MiB a file", mib = MAX_FILE_BYTES >> 20)]
@@ -49,25 +49,25 @@ pub enum LoadError {
     #[error("Chart.yaml file is missing")]
     MissingMetadata,
     /// One of the chart's YAML files is faulty.
-    #[error("cannot load {file}: {source}")]
+    #[error("cannot load {file}: {reason}")]
     Yaml {
         /// The file's name.
         file: &'static str,
         /// What is wrong with it.
-        source: yaml::Error,
+        reason: yaml::Error,
     },
     /// The metadata, a lock file or .helmignore breaks one of Helm's rules.
     #[error("validation: {0}")]
     Invalid(String),
     /// A subchart cannot be loaded.
-    #[error("error unpacking subchart {name} in {parent}: {source}")]
+    #[error("error unpacking subchart {name} in {parent}: {reason}")]
     Subchart {
         /// Its entry in the parent's charts/ directory.
         name: String,
         /// The parent's name.
         parent: String,
         /// What is wrong with it.
-        source: Box<LoadError>,
+        reason: Box<LoadError>,
     },
 }
 
@@ -80,8 +80,8 @@ impl LoadError {
             | Self::TooManyFiles
             | Self::TooDeep
             | Self::TooManyRules => true,
-            Self::Yaml { source, .. } => source.is_limit(),
-            Self::Subchart { source, .. } => source.is_limit(),
+            Self::Yaml { reason, .. } => reason.is_limit(),
+            Self::Subchart { reason, .. } => reason.is_limit(),
             _ => false,
         }
     }

@@ -276,7 +276,7 @@ fn check_lock(lock: &Data) -> Result<(), yaml::Error> {
 }
 
 pub(super) fn in_file(file: &'static str) -> impl Fn(yaml::Error) -> LoadError {
-    move |source| LoadError::Yaml { file, source }
+    move |reason| LoadError::Yaml { file, reason }
 }
 
 /// Helm turns all white space in metadata into blanks, and drops what cannot be printed.

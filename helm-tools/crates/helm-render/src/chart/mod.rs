@@ -271,10 +271,10 @@ impl Chart {
             files
                 .and_then(|files| Self::assemble(files, usage, depth + 1))
                 .map(Arc::new)
-                .map_err(|source| LoadError::Subchart {
+                .map_err(|reason| LoadError::Subchart {
                     name,
                     parent: metadata.name.clone(),
-                    source: source.into(),
+                    reason: reason.into(),
                 })
         });
         Ok(Self {

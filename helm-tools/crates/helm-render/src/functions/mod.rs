@@ -12,7 +12,7 @@ mod json;
 mod lists;
 mod logic;
 mod math;
-pub(crate) mod path;
+mod path;
 mod random;
 mod regex;
 mod semver;

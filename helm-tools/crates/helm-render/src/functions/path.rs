@@ -24,7 +24,7 @@ pub(super) fn register(table: &mut Functions) {
 }
 
 /// The last element, whatever slashes follow it.
-pub(crate) fn base(path: &[u8]) -> &[u8] {
+fn base(path: &[u8]) -> &[u8] {
     let fallback = if path.is_empty() { b"." } else { b"/" };
     path.rsplit_str("/")
         .find(|element| !element.is_empty())
@@ -38,12 +38,12 @@ fn extension(path: &[u8]) -> &[u8] {
 }
 
 /// All before the last slash, cleaned.
-pub(crate) fn dir(path: &[u8]) -> Vec<u8> {
+fn dir(path: &[u8]) -> Vec<u8> {
     clean(&path[..path.rfind_byte(b'/').map_or(0, |at| at + 1)])
 }
 
 /// The shortest path that names the same file.
-pub(crate) fn clean(path: &[u8]) -> Vec<u8> {
+fn clean(path: &[u8]) -> Vec<u8> {
     let root = usize::from(path.starts_with(b"/"));
     let mut out = path[..root].to_vec();
     let mut removable = 0;

@@ -119,6 +119,7 @@ fn sort(manifests: &mut [Manifest]) {
 
 fn read(source: String, content: Str) -> Result<Manifest, Problem> {
     let head = yaml::manifest_head(&content).map_err(|error| {
+        let error = yaml::Error::of_encoding(&content).unwrap_or(error);
         Problem::new(
             ProblemKind::Manifest,
             format_args!("YAML parse error on {source}: {error}"),

@@ -61,9 +61,9 @@ impl Instance {
         let (defaults, weight) =
             chart
                 .weighed_values()
-                .map_err(|source| ValuesError::Defaults {
+                .map_err(|reason| ValuesError::Defaults {
                     chart: chart.metadata().name.clone(),
-                    source,
+                    reason,
                 })?;
         ledger.hold(weight + chart.metadata_weight())?;
         let subcharts = chart

@@ -42,12 +42,12 @@ pub enum ValuesError {
         problem: String,
     },
     /// A chart's own values.yaml is faulty.
-    #[error("chart {chart}: {source}")]
+    #[error("chart {chart}: {reason}")]
     Defaults {
         /// The chart's name.
         chart: String,
         /// What is wrong with the file.
-        source: LoadError,
+        reason: LoadError,
     },
     /// Something other than a map stands under the name of a subchart.
     #[error("type mismatch on {0}: the values of a subchart must be a map")]

@@ -128,12 +128,10 @@ pub(crate) fn read_file(text: &[u8]) -> Result<(Table, usize), yaml::Error> {
     let (mut values, mut weight) = (Table::new(), 0);
     for (lines_before, document) in documents(text)? {
         let document = yaml::read(&document, Keep::Values).map_err(|mut error| {
-            if text.starts_with(b"\xff\xfe") {
-                error = yaml::Error::Utf16;
-            } else if let yaml::Error::Syntax { line, .. } = &mut error {
+            if let yaml::Error::Syntax { line, .. } = &mut error {
                 *line += lines_before;
             }
-            error
+            yaml::Error::of_encoding(text).unwrap_or(error)
         })?;
         weight += document.weight;
         if weight > yaml::MAX_WEIGHT {

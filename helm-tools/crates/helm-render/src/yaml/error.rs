@@ -42,7 +42,7 @@ pub enum Error {
     /// A values file has too many keys and items to be outlined.
     #[error("it has more than the limit of {0} keys and items")]
     TooManyEntries(usize),
-    /// A values file in UTF-16, which Helm mostly cannot read.
+    /// A file in UTF-16, which Helm mostly cannot read.
     #[error("the file is encoded as UTF-16; save it as UTF-8")]
     Utf16,
     /// The source of the text failed.
@@ -51,6 +51,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// The better explanation for any failure to read `text`, if it has UTF-16's byte-order mark.
+    pub(crate) fn of_encoding(text: &[u8]) -> Option<Self> {
+        matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]).then_some(Self::Utf16)
+    }
+
     /// Whether one of our own limits refused the input, as opposed to a fault that Helm reports too.
     pub fn is_limit(&self) -> bool {
         matches!(

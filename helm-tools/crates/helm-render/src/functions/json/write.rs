@@ -58,14 +58,11 @@ impl Writer<'_> {
             Value::Object(object) => match object.json() {
                 Some(stand_in) => self.value(&stand_in),
                 None => {
-                    let fields = object.fields();
-                    let exported = fields
+                    let fields = object.exported_fields();
+                    let members = fields
                         .iter()
-                        .filter(|(name, _)| name.starts_with(char::is_uppercase));
-                    self.members(
-                        *b"{}",
-                        exported.map(|(name, field)| (Some(name.as_bytes()), field)),
-                    )
+                        .map(|(name, field)| (Some(name.as_bytes()), field));
+                    self.members(*b"{}", members)
                 }
             },
         }

@@ -62,10 +62,7 @@ fn members(table: &Value) -> Result<Vec<(Str, Value, Shape)>> {
     let pairs = match table {
         Value::Map(map) => map.to_vec(),
         Value::Object(object) => {
-            let exported = object
-                .fields()
-                .into_iter()
-                .filter(|(name, _)| name.starts_with(char::is_uppercase));
+            let exported = object.exported_fields().into_iter();
             exported.map(|(name, field)| (name.into(), field)).collect()
         }
         _ => Vec::new(),

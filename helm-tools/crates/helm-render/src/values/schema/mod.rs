@@ -14,6 +14,7 @@ use serde_json::Value as Json;
 
 use super::json::table_json;
 use super::{Instance, Resolved, Step, ValuePath};
+use crate::yaml;
 
 /// A message may list all that an `enum` allows, or quote a long value.
 const MAX_MESSAGE_CHARS: usize = 400;
@@ -138,6 +139,9 @@ impl Schema {
 
     fn compiled(&self) -> Result<&Compiled, String> {
         let compile = || {
+            if let Some(error) = yaml::Error::of_encoding(&self.text) {
+                return Err(error.to_string());
+            }
             let document = serde_json::from_str(&self.text.text()).map_err(|e| e.to_string())?;
             fuel::with_deep_stack(|| prepare::compile(document))
         };
