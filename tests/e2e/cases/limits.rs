@@ -76,6 +76,7 @@ fn work_beyond_linear_is_counted() {
         r#"regexMatch (repeat 20 `(?i)\p{Any}`) "a""#,
         r#"list (regexMatch (repeat 5000 "(a)") $text) (regexMatch (repeat 5000 "(b)") $text)"#,
         r#"regexMatch "(a|b){900}c" $text"#,
+        &format!("list {}", r#"(regexMatch "." "a") "#.repeat(4_000)),
         r#"regexFindAll ".*b|a" (trunc 2000 $text) -1"#,
         r#"regexReplaceAll (repeat 200 "()") "ab" (repeat 30000 "$a")"#,
         &format!("pluck $text {}", "$other ".repeat(300)),

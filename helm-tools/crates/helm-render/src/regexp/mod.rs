@@ -19,6 +19,8 @@ pub(crate) use translate::translate;
 
 /// The largest compiled expression, in bytes.
 const MAX_SIZE: usize = 16 << 20;
+/// The steps that setting up the compiler takes.
+const START_COST: usize = 80;
 /// Compiling an expression larger than this costs more for each byte.
 const SMALL_SIZE: usize = 64 << 10;
 /// The cache starts afresh when it holds more bytes than this.
@@ -119,7 +121,8 @@ impl Regexp {
     }
 
     pub(crate) fn compiling_cost(&self) -> usize {
-        self.parsing_cost + self.size() / 64 + self.size().saturating_sub(SMALL_SIZE) / 16
+        let building = self.size() / 64 + self.size().saturating_sub(SMALL_SIZE) / 16;
+        START_COST + self.parsing_cost + building
     }
 
     pub(crate) fn reading_cost(&self, bytes: usize) -> usize {
