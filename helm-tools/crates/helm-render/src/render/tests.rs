@@ -64,7 +64,7 @@ fn a_lenient_render_reports_each_refusal_and_goes_on() {
         (ProblemKind::Chart, None, None),
         (ProblemKind::KubeVersion, None, None),
         (ProblemKind::Template, None, Some(1)),
-        (ProblemKind::Template, None, Some(1)),
+        (ProblemKind::Template, Some("missing"), Some(1)),
         (ProblemKind::Raised, Some("auth.key"), Some(2)),
         (ProblemKind::Raised, None, Some(2)),
         (ProblemKind::Manifest, None, None),
