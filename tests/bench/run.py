@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import beside_helm
@@ -32,9 +33,13 @@ def parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
+@cache
 def build_helm_tools() -> Path:
+    """Gives a copy, as an install makes: a file fresh from the linker is slower to map."""
     subprocess.run(["cargo", "build", "-q", "--release", "-p=helm-tools"], cwd=ROOT, check=True)
-    return ROOT / "target/release/helm-tools"
+    folder = ROOT / "target/bench"
+    folder.mkdir(exist_ok=True)
+    return Path(shutil.copy(ROOT / "target/release/helm-tools", folder))
 
 
 def spread(all_charts: list[charts.Chart], helm: Path) -> list[charts.Chart]:
