@@ -100,7 +100,7 @@ impl<'a, S: Surveyor> Tour<'a, S> {
                 Node::Definition { end } => index = end,
                 Node::Action { pipeline } => {
                     let value = self.operand(pipeline, dot, Vec::new())?;
-                    if self.binding(pipeline).variables().is_empty() {
+                    if self.template.binding(pipeline).variables().is_empty() {
                         self.surveyor.print(&value)?;
                     }
                 }
@@ -134,7 +134,7 @@ impl<'a, S: Surveyor> Tour<'a, S> {
     /// Binds the variables of an `if`, `with` or `range`, and gives the dot of its body.
     fn head(&mut self, control: Control, pipeline: Index, dot: &S::Value) -> Result<S::Value> {
         let mut value = self.commands(pipeline, dot)?;
-        let binding = self.binding(pipeline);
+        let binding = self.template.binding(pipeline);
         if control == Control::Range {
             value = self.surveyor.items(&value)?;
         }
@@ -185,8 +185,8 @@ impl<'a, S: Surveyor> Tour<'a, S> {
             },
             Term::Function(_) | Term::Logic { .. } => {
                 let arguments = std::mem::take(&mut arguments);
-                self.surveyor
-                    .call(self.word_at(expression.at), &arguments)?
+                let function = self.template.word_at(expression.at);
+                self.surveyor.call(function, &arguments)?
             }
             Term::Pipeline(binding) => {
                 let value = self.budget.enter(|| self.commands(index, dot))?;
@@ -225,19 +225,5 @@ impl<'a, S: Surveyor> Tour<'a, S> {
 
     fn expression(&self, index: Index) -> &'a Expression {
         &self.template.expressions[index as usize]
-    }
-
-    fn binding(&self, pipeline: Index) -> Binding {
-        match self.expression(pipeline).term {
-            Term::Pipeline(binding) => binding,
-            _ => Binding::default(),
-        }
-    }
-
-    /// A parse keeps a function and not its name.
-    fn word_at(&self, offset: Index) -> &'a str {
-        let rest = &self.template.source[offset as usize..];
-        let word = rest.split(|byte| !byte.is_ascii_alphanumeric()).next();
-        str::from_utf8(word.unwrap_or_default()).unwrap_or_default()
     }
 }

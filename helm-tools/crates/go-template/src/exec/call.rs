@@ -140,13 +140,9 @@ impl Frame<'_> {
     /// The name of what is called at `at`.
     #[cold]
     fn callee(&self, at: Index, method: Option<&Str>) -> Str {
-        let source = &self.template.source[at as usize..];
-        let word = source
-            .split(|byte| !(byte.is_ascii_alphanumeric() || *byte == b'_'))
-            .next();
         method
             .cloned()
-            .unwrap_or_else(|| word.unwrap_or_default().into())
+            .unwrap_or_else(|| self.template.word_at(at).into())
     }
 }
 

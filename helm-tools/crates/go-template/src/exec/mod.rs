@@ -5,7 +5,7 @@ mod pipeline;
 
 use crate::meter::Held;
 use crate::set::Entry;
-use crate::syntax::{Binding, Control, Index, Node, Span, Term, Variable, locate};
+use crate::syntax::{Binding, Control, Index, Node, Span, Variable, locate};
 use crate::{Budget, Context, Error, Location, Result, Str, Template, Value, fmt};
 
 /// A value, or Go's "no value".
@@ -153,7 +153,7 @@ impl Frame<'_> {
                 }
                 Node::Action { pipeline } => {
                     let value = self.pipeline(pipeline, dot)?;
-                    if self.binding(pipeline).variables().is_empty() {
+                    if self.template.binding(pipeline).variables().is_empty() {
                         output.print(self.budget, &value)?;
                     }
                 }
@@ -206,7 +206,7 @@ impl Frame<'_> {
         let outer = self.variables.len();
         let value = self.pipeline(pipeline, dot)?;
         let flow = if control == Control::Range {
-            let ran = self.range(value, self.binding(pipeline), body, output)?;
+            let ran = self.range(value, self.template.binding(pipeline), body, output)?;
             // In Go a `break` in the `else` part ends this range, not the one around it.
             let flow = if ran {
                 Flow::Finished
@@ -316,14 +316,6 @@ impl Frame<'_> {
             }
         }
         Ok(ran)
-    }
-
-    #[inline]
-    fn binding(&self, pipeline: Index) -> Binding {
-        match self.template.expressions[pipeline as usize].term {
-            Term::Pipeline(binding) => binding,
-            _ => Binding::default(),
-        }
     }
 
     /// The innermost variable of that name.

@@ -31,7 +31,7 @@ impl<'a> Frame<'a> {
                 .fold(expression.next, |index, _| self.expression(index).next);
         }
         let value = piped.flatten();
-        let binding = self.binding(pipeline);
+        let binding = self.template.binding(pipeline);
         for &variable in binding.variables() {
             if binding.assigns {
                 *self.variable(variable)? = value.clone();

@@ -32,6 +32,22 @@ pub struct Template {
 }
 
 impl Template {
+    /// The variables that the pipeline at `index` declares or assigns.
+    #[inline]
+    pub(crate) fn binding(&self, index: Index) -> Binding {
+        match self.expressions[index as usize].term {
+            Term::Pipeline(binding) => binding,
+            _ => Binding::default(),
+        }
+    }
+
+    /// The name that starts at `offset`: a parse keeps a function and not its name.
+    pub(crate) fn word_at(&self, offset: Index) -> &str {
+        let rest = &self.source[offset as usize..];
+        let mut words = rest.split(|byte| !(byte.is_ascii_alphanumeric() || *byte == b'_'));
+        str::from_utf8(words.next().unwrap_or_default()).unwrap_or_default()
+    }
+
     /// Parses `source`. The `name` only appears in errors; the `budget` bounds the parse's size.
     pub fn parse(
         name: &str,
