@@ -9,7 +9,7 @@ use crate::Str;
 pub type Table = BTreeMap<Str, Data>;
 
 /// An immutable tree of plain data. A clone shares it, and the `_mut` methods copy on write.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub enum Data {
     /// `nil`.
     #[default]
@@ -26,6 +26,22 @@ pub enum Data {
     List(Arc<Vec<Data>>),
     /// A `map[string]interface {}`.
     Map(Arc<Table>),
+}
+
+impl PartialEq for Data {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(left), Self::Bool(right)) => left == right,
+            (Self::Int(left), Self::Int(right)) => left == right,
+            (Self::Float(left), Self::Float(right)) => left == right,
+            (Self::String(left), Self::String(right)) => left == right,
+            // Two renders share most of their trees.
+            (Self::List(left), Self::List(right)) => Arc::ptr_eq(left, right) || left == right,
+            (Self::Map(left), Self::Map(right)) => Arc::ptr_eq(left, right) || left == right,
+            _ => false,
+        }
+    }
 }
 
 impl Data {

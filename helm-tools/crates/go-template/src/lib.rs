@@ -31,6 +31,7 @@ macro_rules! conversions {
 }
 
 mod builtins;
+mod cache;
 mod context;
 mod data;
 mod error;
@@ -47,6 +48,7 @@ mod trace;
 pub mod unicode;
 mod value;
 
+pub use cache::WeakCache;
 pub use context::Context;
 pub use data::{Data, Table};
 pub use error::{Error, ErrorKind, Location, Result};

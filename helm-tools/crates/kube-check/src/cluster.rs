@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use foldhash::HashMap;
-use go_template::Data;
+use go_template::{Data, Table, WeakCache};
 
 use crate::fields::text_at;
 use crate::node::{Node, Report};
@@ -14,11 +15,17 @@ use crate::{Finding, Severity, built_in, custom, kinds, metadata, schema};
 /// The minor versions of Kubernetes 1 that the tables describe.
 pub const RELEASES: RangeInclusive<u32> = 30..=37;
 
+/// A cluster's release and further APIs: all that bears on a resource which has no CRD.
+type Settings = (u32, Arc<[String]>);
+
+/// Other values leave most of a chart's resources as they were, and its large CRDs above all.
+static CHECKED: WeakCache<Table, (Settings, Vec<Finding>)> = WeakCache::new();
+
 /// The API server that resources are checked against.
 #[derive(Clone, Debug)]
 pub struct Cluster {
     minor: u32,
-    api_versions: Vec<String>,
+    api_versions: Arc<[String]>,
     /// Each CRD, by its group and kind.
     definitions: HashMap<(String, String), Data>,
 }
@@ -61,7 +68,7 @@ impl Cluster {
     pub fn new(minor: u32, api_versions: &[String]) -> Self {
         Self {
             minor,
-            api_versions: api_versions.to_vec(),
+            api_versions: api_versions.into(),
             definitions: HashMap::default(),
         }
     }
@@ -154,9 +161,19 @@ impl Cluster {
 
     /// What the server would say if it were asked to create `resource`.
     pub fn check(&self, resource: &Data) -> Vec<Finding> {
-        let report = Report::new(resource, self.release());
-        self.check_root(report.root());
-        report.take()
+        let check = || {
+            let report = Report::new(resource, self.release());
+            self.check_root(report.root());
+            report.take()
+        };
+        let (Data::Map(table), None) = (resource, self.definition(resource)) else {
+            return check();
+        };
+        let settings = (self.minor, self.api_versions.clone());
+        match CHECKED.get(table) {
+            Some((same, findings)) if same == settings => findings,
+            _ => CHECKED.insert(table, (settings, check())).1,
+        }
     }
 
     fn check_root(&self, root: Node<'_>) {

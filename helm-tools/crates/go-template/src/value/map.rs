@@ -147,7 +147,7 @@ impl Map {
     }
 
     /// The data that the map still equals, if nothing has looked inside it.
-    pub(super) fn frozen(&self) -> Option<Arc<Table>> {
+    pub fn frozen(&self) -> Option<Arc<Table>> {
         self.shared.frozen.borrow().clone()
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use go_template::{Data, Table};
-use helm_render::render::{Options, Problem, Rendered, render};
+use helm_render::render::{Options, Problem, Rendered, crds, render};
 use helm_render::values::{Step, ValuePath};
 use kube_check::{Cluster, Identity};
 
@@ -130,27 +130,24 @@ impl<'a> Upgrade<'a> {
             served_apis: Some(cluster.served()),
             ..options.clone()
         };
-        let with_crds = |resources: &Resources, is_there: fn(&Resource) -> bool| {
-            let mut cluster = bare.clone();
-            resources
-                .values()
-                .filter(|resource| is_there(resource))
-                .for_each(|resource| cluster.define(&resource.data));
-            cluster
-        };
         let mut parsed = Parsed::default();
         let mut intended = bare.clone();
-        let mut before = Release::render(old, on(&bare), &mut parsed, &mut intended)?;
-        // Helm installs `crds/` before it renders, and only a render tells which subcharts' count.
-        if !before.traced.rendered.crds.is_empty() {
-            let prepared = with_crds(&before.resources, |resource| resource.manifest.is_none());
-            before = Release::render(old, on(&prepared), &mut parsed, &mut intended)?;
+        // Helm installs `crds/` before it renders.
+        let mut prepared = bare.clone();
+        if (old.chart.with_descendants().iter()).any(|chart| chart.crds().next().is_some()) {
+            let files = crds(old.chart, &old.given.values).map_err(|problem| (old, problem))?;
+            let documents = files.iter().flat_map(|file| &file.documents);
+            (documents.filter_map(|document| document.data().ok()))
+                .flat_map(kube_check::resources)
+                .for_each(|resource| prepared.define(resource));
         }
-        let installed = with_crds(&before.resources, Resource::is_installed);
+        let mut before = Release::render(old, on(&prepared), &mut parsed, &mut intended)?;
         let found = before
             .resources
             .values()
             .filter(|resource| resource.is_installed());
+        let mut installed = bare.clone();
+        (found.clone()).for_each(|resource| installed.define(&resource.data));
         let upgrading = Options {
             is_upgrade: true,
             installed: Arc::new(

@@ -1,8 +1,8 @@
 //! The resources of a render, and what Helm does with each.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use go_template::{Data, Str};
+use go_template::Data;
 use helm_render::render::Rendered;
 use kube_check::fields::{at, text_at};
 use kube_check::{Cluster, Identity};
@@ -114,7 +114,7 @@ impl Resource {
 
 /// Parses each distinct document once, since two versions have many in common.
 #[derive(Default)]
-pub(super) struct Parsed(HashMap<Str, Data>);
+pub(super) struct Parsed;
 
 impl Parsed {
     /// Reads the resources of a render, and gives its CRDs to `cluster`.
@@ -133,11 +133,7 @@ impl Parsed {
         let mut all = Vec::new();
         for (file, index, document) in documents {
             // The render has reported any manifest that is not YAML.
-            let document = self
-                .0
-                .entry(document.text().clone())
-                .or_insert_with(|| document.data().cloned().unwrap_or_default());
-            for data in kube_check::resources(document) {
+            for data in document.data().into_iter().flat_map(kube_check::resources) {
                 cluster.define(data);
                 all.push((file, index, data.clone()));
             }

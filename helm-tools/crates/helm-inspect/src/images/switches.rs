@@ -41,16 +41,23 @@ pub(super) fn explore(base: &Traced, listing: &mut Listing) {
     {
         let changes = [&trial.context[..], &trial.switches].concat();
         let goes_deeper = trial.is_promising && changes.len() < MAX_CHANGES;
-        let render = base.trial(&changes, goes_deeper);
+        let render = base.partial_trial(&changes, goes_deeper);
         let is_broken = |render: &Traced| broken_templates(&render.rendered) > broken_by_default;
         let is_broken = render.as_ref().is_none_or(is_broken);
-        let images = render
-            .iter()
-            .flat_map(|render| discover(&render.rendered, listing.request.recursive).images);
-        let images = Vec::from_iter(images.filter(|image| is_new(image, &changes, listing)));
+        let new_in = |render: &Traced| {
+            let images = discover(&render.rendered, listing.request.recursive).images;
+            Vec::from_iter(
+                images
+                    .into_iter()
+                    .filter(|image| is_new(image, &changes, listing)),
+            )
+        };
+        let has_images = render
+            .as_ref()
+            .is_some_and(|render| !new_in(render).is_empty());
 
         if trial.switches.len() > 1 {
-            if is_broken || !images.is_empty() {
+            if is_broken || has_images {
                 for half in trial.switches.chunks(trial.switches.len().div_ceil(2)) {
                     queue.push_front(Trial {
                         context: trial.context.clone(),
@@ -61,22 +68,17 @@ pub(super) fn explore(base: &Traced, listing: &mut Listing) {
             }
             continue;
         }
-        if is_broken
-            && images.is_empty()
-            && trial.is_promising
-            && trial.switches[0].value == true.into()
+        if is_broken && !has_images && trial.is_promising && trial.switches[0].value == true.into()
         {
             untried.insert(trial.switches[0].path.to_string());
         }
-        let traced = match goes_deeper || images.is_empty() {
-            true => render,
-            false => base.trial(&changes, true),
-        };
-        let Some(traced) = traced else { continue };
-        let enabled_by = Vec::from_iter(changes.iter().map(setting));
-        listing.add(&traced, images, &enabled_by);
-        if goes_deeper {
-            queue.extend(trials(&traced, &changes, listing, &mut seen));
+        // Only a whole render is sure to give the images that Helm would.
+        if let Some(whole) = has_images.then(|| base.trial(&changes, true)).flatten() {
+            let enabled_by = Vec::from_iter(changes.iter().map(setting));
+            listing.add(&whole, new_in(&whole), &enabled_by);
+        }
+        if let Some(render) = render.filter(|_| goes_deeper) {
+            queue.extend(trials(&render, &changes, listing, &mut seen));
         }
     }
     warn(listing, untried, "a template fails with each alone");
@@ -161,9 +163,10 @@ fn trials(
         }
     }
     // A switch may also act through a function such as `ternary`, which skips no branch.
-    let values = leaves(&ValuePath::default(), &render.values).into_iter();
+    let values = is_first.then(|| leaves(&ValuePath::default(), &render.values));
+    let values = values.into_iter().flatten();
     for (path, _) in
-        values.filter(|(path, value)| is_first && **value == false.into() && is_outside_lists(path))
+        values.filter(|(path, value)| **value == false.into() && is_outside_lists(path))
     {
         let list = if listing.is_decided_by(&path) {
             &mut promising

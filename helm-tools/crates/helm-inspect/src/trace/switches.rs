@@ -250,13 +250,25 @@ impl Traced {
         self.with_values(&self.changed_values(changes), trace)
     }
 
-    pub(crate) fn with_values(&self, values: &Table, trace: bool) -> Option<Self> {
+    /// Like [`Self::trial`], with only the files that the changes are likely to affect.
+    pub(crate) fn partial_trial(&self, changes: &[Change], trace: bool) -> Option<Self> {
         let options = Options {
+            changed_since: Some(self.rendered.trace.clone()),
+            ..self.trial_options(trace)
+        };
+        Self::new(&self.chart, &self.changed_values(changes), options).ok()
+    }
+
+    pub(crate) fn with_values(&self, values: &Table, trace: bool) -> Option<Self> {
+        Self::new(&self.chart, values, self.trial_options(trace)).ok()
+    }
+
+    fn trial_options(&self, trace: bool) -> Options {
+        Options {
             trace,
             skip_schema: true,
             ..self.options.clone()
-        };
-        Self::new(&self.chart, values, options).ok()
+        }
     }
 
     /// Looks for the fewest changes whose render meets `goal`, while there are `trials` left.

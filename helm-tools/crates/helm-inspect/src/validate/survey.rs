@@ -1,15 +1,15 @@
 //! What is known about a chart's keys whatever the values are, kept for as long as the chart.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, OnceLock};
 
-use go_template::{Result, Table};
+use go_template::{Result, Table, WeakCache};
 use helm_render::chart::Chart;
 
 use super::declared::Examples;
 use super::uses::{Uses, embedded_templates};
 use super::vocabulary::Vocabulary;
 
-static SURVEYS: Mutex<Vec<(Weak<Chart>, Arc<Survey>)>> = Mutex::new(Vec::new());
+static SURVEYS: WeakCache<Chart, Arc<Survey>> = WeakCache::new();
 
 /// Each part is worked out when it is first needed.
 #[derive(Default)]
@@ -21,17 +21,7 @@ pub(super) struct Survey {
 
 impl Survey {
     pub(super) fn of(chart: &Arc<Chart>) -> Arc<Self> {
-        let mut all = SURVEYS.lock().unwrap_or_else(PoisonError::into_inner);
-        all.retain(|(chart, _)| chart.strong_count() > 0);
-        if let Some((_, survey)) = all
-            .iter()
-            .find(|(known, _)| known.as_ptr() == Arc::as_ptr(chart))
-        {
-            return survey.clone();
-        }
-        let survey = Arc::<Self>::default();
-        all.push((Arc::downgrade(chart), survey.clone()));
-        survey
+        SURVEYS.get_or(chart, Arc::default)
     }
 
     /// Templates among the user's `values` can read further keys.

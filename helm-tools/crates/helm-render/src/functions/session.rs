@@ -8,11 +8,15 @@ use foldhash::HashMap;
 use go_template::{Context, Data, Str, Template, clip};
 
 use crate::problem::{Problem, ProblemKind};
+use crate::render::Options;
 use crate::trace::Recorder;
+use crate::yaml::Document;
 
 /// A chart that fails in a loop is reported this many times, and no more.
 const MAX_WARNINGS: usize = 200;
 const MAX_WARNING_CHARS: usize = 4096;
+/// How much of what templates read as YAML stays parsed. Each text counts at least a kibibyte.
+const MAX_DOCUMENT_BYTES: usize = 8 << 20;
 
 /// The state of one render.
 #[derive(Default)]
@@ -26,17 +30,19 @@ pub(crate) struct Session {
     pub(super) installed: Arc<Vec<Data>>,
     /// The texts that `tpl` has parsed.
     pub(super) parsed: RefCell<HashMap<Str, Rc<Template>>>,
+    documents: RefCell<Vec<Arc<Document>>>,
+    document_bytes: Cell<usize>,
     /// How many times each name is being included right now.
     pub(super) including: RefCell<HashMap<Str, usize>>,
 }
 
 impl Session {
-    pub(crate) fn new(lenient: bool, seed: u64, trace: bool, installed: Arc<Vec<Data>>) -> Self {
+    pub(crate) fn new(options: &Options) -> Self {
         Self {
-            lenient,
-            seed,
-            recorder: trace.then(Recorder::default),
-            installed,
+            lenient: options.lenient,
+            seed: options.seed,
+            recorder: options.trace.then(Recorder::default),
+            installed: options.installed.clone(),
             ..Self::default()
         }
     }
@@ -85,6 +91,21 @@ impl Session {
             warnings.push(problem);
         }
         Ok(())
+    }
+
+    /// `text` as a document, which this render and the next need not parse again.
+    pub(super) fn document(&self, text: Str) -> Arc<Document> {
+        self.document_bytes
+            .update(|bytes| bytes + text.len().max(1024));
+        let document = Document::of(text);
+        if self.document_bytes.get() <= MAX_DOCUMENT_BYTES {
+            self.documents.borrow_mut().push(document.clone());
+        }
+        document
+    }
+
+    pub(crate) fn take_documents(&self) -> Vec<Arc<Document>> {
+        self.documents.take()
     }
 
     pub(crate) fn take_warnings(&self) -> Vec<Problem> {

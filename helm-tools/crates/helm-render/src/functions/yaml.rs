@@ -1,8 +1,10 @@
 //! `toYaml`, `fromYaml` and their kin.
 
-use go_template::{Data, Error, ErrorKind, Functions, Limit, List, Map, Result, Str, Value, nest};
+use go_template::{
+    Context, Data, Error, ErrorKind, Functions, Limit, List, Map, Result, Str, Value, nest,
+};
 
-use super::{or_empty, or_error_list, or_error_map};
+use super::{Session, or_empty, or_error_list, or_error_map};
 use crate::yaml;
 
 pub(super) fn register(table: &mut Functions) {
@@ -14,11 +16,11 @@ pub(super) fn register(table: &mut Functions) {
         .add("toYamlPretty", |value: Value| {
             or_empty(write(&without_json(&value)?, yaml::to_yaml_pretty))
         })
-        .add("fromYaml", |text: Str| {
-            or_error_map(read(&text, yaml::parse_map))
+        .add("fromYaml", |cx: &Context, text: Str| {
+            or_error_map(read(cx, text, yaml::into_map))
         })
-        .add("fromYamlArray", |text: Str| {
-            or_error_list(read(&text, yaml::parse_list))
+        .add("fromYamlArray", |cx: &Context, text: Str| {
+            or_error_list(read(cx, text, yaml::into_list))
         });
 }
 
@@ -48,10 +50,15 @@ fn without_json(value: &Value) -> Result<Value> {
     })
 }
 
-fn read<T: Into<Data>>(text: &[u8], parse: fn(&[u8]) -> Result<T, yaml::Error>) -> Result<Value> {
-    let document = parse(text).map_err(|error| match error {
+fn read<T: Into<Data>>(
+    cx: &Context,
+    text: Str,
+    expect: fn(Data) -> Result<T, yaml::Error>,
+) -> Result<Value> {
+    let document = Session::of(cx).document(text);
+    let data = document.data().map_err(|error| match error {
         yaml::Error::TooDeep => Error::of_kind(ErrorKind::Limit(Limit::Nesting), error),
         _ => Error::new(error),
     })?;
-    Ok(document.into().into())
+    Ok(expect(data.clone()).map_err(Error::new)?.into().into())
 }

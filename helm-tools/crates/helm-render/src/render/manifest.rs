@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use go_template::{Data, Str};
 
 use super::{Problem, ProblemKind, Session};
-use crate::yaml::{self, Document, Documents};
+use crate::yaml::{self, Document};
 
 const HOOK_ANNOTATION: &str = "helm.sh/hook";
 const HOOK_EVENTS: [&str; 8] = [
@@ -51,12 +51,12 @@ pub struct Manifest {
 
 impl Manifest {
     /// A file from `crds/`, which Helm does not read in a render.
-    pub(super) fn crd_file(source: String, content: &Str, known: &mut Documents<'_>) -> Self {
+    pub(super) fn crd_file(source: String, content: &Str) -> Self {
         let texts = documents(content).map(|text| content.share(text));
         Self {
             source,
             content: content.clone(),
-            documents: texts.map(|text| known.get(text)).collect(),
+            documents: texts.map(Document::of).collect(),
             ..Self::default()
         }
     }
@@ -71,14 +71,13 @@ impl Manifest {
 /// The manifests in the rendered `files`, by kind, then by file, with hooks last.
 pub(super) fn split(
     mut files: Vec<(&str, Str)>,
-    known: &mut Documents<'_>,
     session: &Session,
 ) -> Result<Vec<Manifest>, Problem> {
     files.sort_by_key(|(source, _)| *source);
     let mut manifests = Vec::new();
     for (source, text) in files {
         for document in documents(&text) {
-            match read(source.to_owned(), known.get(text.share(document))) {
+            match read(source.to_owned(), Document::of(text.share(document))) {
                 Ok(manifest) => manifests.push(manifest),
                 Err(problem) => session.report(problem)?,
             }

@@ -39,8 +39,8 @@ use crate::chart::Chart;
 pub use crate::functions::FUNCTIONS;
 use crate::functions::{Session, without_no_value};
 pub use crate::problem::{Problem, ProblemKind};
-use crate::trace::Recorder;
-use crate::values::{self, Resolved};
+use crate::trace::{Recorder, Trace};
+use crate::values::{self, Instance, Resolved};
 
 const NOTES: &str = "NOTES.txt";
 
@@ -52,12 +52,7 @@ pub fn render(
     options: &Options,
 ) -> Result<Rendered, Problem> {
     let _cycles = CycleGuard::default();
-    let session = Session::new(
-        options.lenient,
-        options.seed,
-        options.trace,
-        options.installed.clone(),
-    );
+    let session = Session::new(options);
     checks::release_name(&options.release_name)?;
     let kube_version = KubeVersion::parse(options.kube_version.as_deref())?;
     checks::installable(chart, &session)?;
@@ -68,17 +63,37 @@ pub fn render(
     if !options.skip_schema {
         checks::schema(&values::check_schema(&resolved), &session)?;
     }
-    let rendered = render_resolved(&resolved, &release, &session)?;
+    let rendered = render_resolved(
+        &resolved,
+        &release,
+        &session,
+        options.changed_since.as_deref(),
+    )?;
     Ok(Rendered {
         warnings: session.take_warnings(),
         ..rendered
     })
 }
 
+/// The files under `crds/` of the chart, and of the subcharts that these values enable.
+pub fn crds(chart: &Arc<Chart>, user_values: &Table) -> Result<Vec<Manifest>, Problem> {
+    let root = values::resolve(chart, user_values)?.root;
+    Ok(crd_files(&root, root.name()))
+}
+
+fn crd_files(instance: &Instance, path: &str) -> Vec<Manifest> {
+    let own = (instance.chart.crds())
+        .map(|file| Manifest::crd_file(format!("{path}/{}", file.name), &file.data));
+    let below = (instance.subcharts.iter())
+        .flat_map(|child| crd_files(child, &format!("{path}/charts/{}", child.name())));
+    own.chain(below).collect()
+}
+
 fn render_resolved(
     resolved: &Resolved,
     release: &Release,
     session: &Session,
+    earlier: Option<&Trace>,
 ) -> Result<Rendered, Problem> {
     let values = Map::over(resolved.values.clone());
     let contexts = release.contexts(&resolved.root, values)?;
@@ -104,15 +119,19 @@ fn render_resolved(
     let own_notes = format!("{}/templates/{NOTES}", resolved.root.metadata.name);
     let mut documents = Vec::new();
     let mut notes = None;
+    let unchanged = earlier.map(|trace| trace.unchanged_files(&resolved.values));
+    let unchanged = unchanged.unwrap_or_default();
+    let runs = |name: &str| !sources::is_partial(name) && !unchanged.contains(name.as_bytes());
     for Source {
         name,
         chart_context,
         ..
-    } in sources
-        .iter()
-        .filter(|source| !sources::is_partial(&source.name))
+    } in sources.iter().filter(|source| runs(&source.name))
     {
         let text = context.execute(name.as_bytes(), chart_context.dot(name)?);
+        if let (Err(_), Some(recorder)) = (&text, recorder) {
+            recorder.failed();
+        }
         match text.map(without_no_value) {
             Ok(text) if *name == own_notes => notes = Some(text),
             Ok(_) if name.ends_with(NOTES) => {}
@@ -124,16 +143,14 @@ fn render_resolved(
             })?,
         }
     }
-    let mut known = resolved.root.chart.documents.begin();
-    let manifests = manifest::split(documents, &mut known, session)?;
-    let mut crds = Vec::new();
-    for chart in &contexts {
-        for file in chart.instance.chart.crds() {
-            let source = format!("{}/{}", chart.path, file.name);
-            crds.push(Manifest::crd_file(source, &file.data, &mut known));
-        }
+    let manifests = manifest::split(documents, session)?;
+    let crds = crd_files(&resolved.root, resolved.root.name());
+    if earlier.is_none() {
+        let printed = manifests.iter().chain(&crds);
+        let printed = printed.flat_map(|manifest| &manifest.documents).cloned();
+        let all = printed.chain(session.take_documents()).collect();
+        resolved.root.chart.documents.replace(all);
     }
-    known.keep();
     Ok(Rendered {
         manifests,
         crds,

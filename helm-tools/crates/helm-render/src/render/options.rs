@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use go_template::Data;
 
+use crate::trace::Trace;
+
 /// The settings of one render. The default is what `helm template CHART` does.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -26,6 +28,9 @@ pub struct Options {
     pub seed: u64,
     /// Records how the output comes from the values.
     pub trace: bool,
+    /// Leaves out the files that would most likely print what they did in this render, which had
+    /// other values. It is a quick way to see whether those values matter.
+    pub changed_since: Option<Arc<Trace>>,
     /// The resources that `lookup` finds, each namespaced one with its `metadata.namespace`.
     /// With any, an upgrade is revision 2.
     pub installed: Arc<Vec<Data>>,
@@ -45,6 +50,7 @@ impl Default for Options {
             lenient: false,
             seed: 0,
             trace: false,
+            changed_since: None,
             installed: Arc::default(),
             served_apis: None,
         }

@@ -24,6 +24,13 @@ impl Recording {
         result: &Value,
     ) -> Tag {
         let last = tags.last().copied().unwrap_or(NOTHING);
+        if let (
+            "set" | "unset" | "merge" | "mustMerge" | "mergeOverwrite" | "mustMergeOverwrite",
+            [Value::Map(map), ..],
+        ) = (name, arguments)
+        {
+            self.changes(map, tags[0]);
+        }
         match (name, arguments) {
             ("include", _) => self.chosen(self.last_output, tags[0]),
             ("tpl", [Value::String(text), _]) if text.contains_str("{{") => {

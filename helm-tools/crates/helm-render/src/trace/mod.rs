@@ -4,12 +4,13 @@
 //! the output can be followed back to the values, and to the lines and branches on the way.
 
 mod calls;
+mod changes;
 mod recorder;
 
 use std::ops::{Index, Range};
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 pub use go_template::Tag;
 use go_template::{Data, Str, Table};
 
@@ -28,6 +29,10 @@ pub struct Trace {
     children: HashMap<(Tag, Step), Tag>,
     /// The [`Node::Output`] of each template file, in the order of running.
     pub files: Vec<Tag>,
+    /// Those of the files that may have changed a map which later files see.
+    writers: HashSet<Tag>,
+    /// Those that ended in an error.
+    failed: HashSet<Tag>,
     /// `.Values` before any template changed them.
     pub values: Arc<Table>,
     /// The render computed so much that the rest was not recorded.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use go_template::{Map, Str, Table, Tag, Tracer, Value};
 
 use super::{Branch, CallKind, NOTHING, Node, Output, Piece, Trace, VALUES};
@@ -25,6 +25,8 @@ pub(super) struct Recording {
     /// The tags of the entries that templates put into a map, by its id. Any other entry is a part
     /// of whatever the map's own tag stands for. The handle keeps the id from being used again.
     pub(super) written: HashMap<usize, (Map, HashMap<Str, Tag>)>,
+    /// The ids of the charts' dots.
+    dots: HashSet<usize>,
     /// Each source's name, by its address.
     names: HashMap<usize, Str>,
     text_bytes: usize,
@@ -63,6 +65,7 @@ impl Recorder {
             .iter()
             .fold(VALUES, |tag, key| this.part(tag, Step::Key((*key).into())));
         this.set(dot, "Values".into(), values);
+        this.dots.insert(dot.id());
     }
 
     /// Notes that a merge has put the entry `key` of `source` into `target`.
@@ -71,6 +74,12 @@ impl Recorder {
         let tag = this.entry(source, source_tag, key);
         let tag = this.assigned(tag);
         this.set(target, key.clone(), tag);
+    }
+
+    /// Notes that the file which ran last ended in an error.
+    pub(crate) fn failed(&self) {
+        let trace = &mut self.0.borrow_mut().trace;
+        trace.failed.extend(trace.files.last());
     }
 
     /// The path of the value that the running file read last.
@@ -110,6 +119,15 @@ impl Recording {
         let written = self.written.entry(map.id());
         let (_, tags) = written.or_insert_with(|| (map.clone(), HashMap::default()));
         tags.insert(key, tag);
+    }
+
+    /// Notes that a function changes `map`, which has this `tag`.
+    pub(super) fn changes(&mut self, map: &Map, tag: Tag) {
+        let is_among_values = matches!(self.trace[self.unchosen(tag)], Node::Value { .. });
+        if is_among_values || self.dots.contains(&map.id()) {
+            let file = self.running.first().map(|running| running.tag);
+            self.trace.writers.extend(file);
+        }
     }
 
     pub(super) fn entry(&mut self, map: &Map, tag: Tag, key: &Str) -> Tag {

@@ -3,7 +3,9 @@
 //! This works on shared, mutable maps because charts can see the sharing: a map two levels inside
 //! `global` is one object for a chart and all its subcharts, so each gets the others' defaults.
 
-use go_template::{Map, Result, Str, Value, nest};
+use std::sync::Arc;
+
+use go_template::{Data, Map, Result, Str, Table, Value, nest};
 
 use super::{Instance, Step, ValuePath, ValuesError, copy};
 
@@ -72,6 +74,13 @@ impl Instance {
 
 /// Gives `target` whatever it lacks of `source`, at every depth.
 pub(super) fn fill(target: &Map, source: &Map, nulls: Nulls) -> Result<()> {
+    // A parent's defaults hold those of its subcharts, so most maps meet themselves.
+    if let (Some(target), Some(source)) = (target.frozen(), source.frozen())
+        && Arc::ptr_eq(&target, &source)
+        && (nulls == Nulls::Keep || !has_nulls(&target))
+    {
+        return Ok(());
+    }
     if nulls == Nulls::Keep {
         // Helm also writes the target's nulls into the source, which matters if the source is shared.
         for (key, _) in target
@@ -95,7 +104,19 @@ pub(super) fn fill(target: &Map, source: &Map, nulls: Nulls) -> Result<()> {
     Ok(())
 }
 
+fn has_nulls(table: &Table) -> bool {
+    table.values().any(|data| match data {
+        Data::Null => true,
+        Data::Map(inner) => has_nulls(inner),
+        _ => false,
+    })
+}
+
 fn remove_nulls(map: &Map) -> Result<()> {
+    // Looking inside a map would copy it.
+    if map.frozen().is_some_and(|table| !has_nulls(&table)) {
+        return Ok(());
+    }
     let mut null_keys = Vec::new();
     for (key, value) in map.entries().iter() {
         match value {

@@ -17,13 +17,20 @@ pub enum Step {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ValuePath(pub Vec<Step>);
 
+impl Step {
+    /// What `data` holds at this key or index.
+    pub fn find<'a>(&self, data: &'a Data) -> Option<&'a Data> {
+        match self {
+            Self::Key(key) => data.get(key),
+            Self::Index(index) => data.as_list()?.get(*index),
+        }
+    }
+}
+
 impl ValuePath {
     /// What `data` holds at this path.
     pub fn find<'a>(&self, data: &'a Data) -> Option<&'a Data> {
-        self.0.iter().try_fold(data, |data, step| match step {
-            Step::Key(key) => data.get(key),
-            Step::Index(index) => data.as_list()?.get(*index),
-        })
+        self.0.iter().try_fold(data, |data, step| step.find(data))
     }
 
     /// This path, continued into a map.

@@ -1,14 +1,18 @@
-//! Documents that are parsed once, however many renders print them.
+//! Documents that are parsed once, however many renders print or read them.
 //!
-//! Most of a large chart's output, its CRDs above all, is the same with any values, and parsing it
-//! costs more than rendering it.
+//! Most of a large chart's YAML, its CRDs above all, is the same with any values and in the next
+//! version, and parsing it costs more than rendering it.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::hash::BuildHasher;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, Weak};
 
 use foldhash::HashMap;
 use go_template::{Data, Str};
 
 use super::{Error, Head, manifest_head, parse};
+
+/// Each document that is in use, by the hash of its text.
+static IN_USE: LazyLock<Mutex<HashMap<u64, Weak<Document>>>> = LazyLock::new(Mutex::default);
 
 /// One YAML document of a render.
 #[derive(Debug, Default)]
@@ -19,6 +23,27 @@ pub struct Document {
 }
 
 impl Document {
+    /// The document with this text, shared with all who hold it now.
+    pub(crate) fn of(text: Str) -> Arc<Self> {
+        let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+        if in_use.len() == in_use.capacity() {
+            in_use.retain(|_, document| document.strong_count() > 0);
+            let live = in_use.len();
+            in_use.reserve(live);
+        }
+        let hash = in_use.hasher().hash_one(&text);
+        let slot = in_use.entry(hash).or_default();
+        let known = slot.upgrade().filter(|known| known.text == text);
+        known.unwrap_or_else(|| {
+            let document = Arc::new(Self {
+                text,
+                ..Self::default()
+            });
+            *slot = Arc::downgrade(&document);
+            document
+        })
+    }
+
     /// Its text.
     pub fn text(&self) -> &Str {
         &self.text
@@ -43,50 +68,13 @@ impl PartialEq for Document {
 
 impl Eq for Document {}
 
-type ByText = HashMap<Str, Arc<Document>>;
-
-/// The documents of a chart's last whole render. Keeping no others bounds its size.
+/// Holds the documents of a chart's last whole render. Keeping no others bounds its size.
 #[derive(Debug, Default)]
-pub(crate) struct DocumentCache(Mutex<Arc<ByText>>);
+pub(crate) struct DocumentCache(Mutex<Vec<Arc<Document>>>);
 
 impl DocumentCache {
-    /// Starts the documents of another render.
-    pub(crate) fn begin(&self) -> Documents<'_> {
-        Documents {
-            cache: self,
-            last: Arc::clone(&self.0.lock().unwrap_or_else(PoisonError::into_inner)),
-            current: ByText::default(),
-        }
-    }
-}
-
-/// The documents of a render that is under way.
-pub(crate) struct Documents<'a> {
-    cache: &'a DocumentCache,
-    last: Arc<ByText>,
-    current: ByText,
-}
-
-impl Documents<'_> {
-    pub(crate) fn get(&mut self, text: Str) -> Arc<Document> {
-        let document = match self.last.get(&text) {
-            Some(known) => Arc::clone(known),
-            None => Arc::new(Document {
-                text,
-                ..Document::default()
-            }),
-        };
-        Arc::clone(
-            self.current
-                .entry(document.text.clone())
-                .or_insert(document),
-        )
-    }
-
-    /// Makes these the last render's.
-    pub(crate) fn keep(self) {
-        let cache = self.cache.0.lock();
-        *cache.unwrap_or_else(PoisonError::into_inner) = Arc::new(self.current);
+    pub(crate) fn replace(&self, documents: Vec<Arc<Document>>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = documents;
     }
 }
 
@@ -98,15 +86,13 @@ mod tests {
     fn only_the_last_renders_documents_are_shared() {
         let cache = DocumentCache::default();
         let render = |texts: [&str; 2]| {
-            let mut documents = cache.begin();
-            let found = texts.map(|text| documents.get(text.into()));
-            documents.keep();
-            found
+            let found = texts.map(|text| Document::of(text.into()));
+            cache.replace(found.to_vec());
+            found.map(|document| Arc::downgrade(&document))
         };
-        let [fixed, first] = render(["a: 1", "b: 1"]);
-        let [again, second] = render(["a: 1", "b: 2"]);
-        assert!(Arc::ptr_eq(&fixed, &again));
-        assert_ne!(first.data().unwrap(), second.data().unwrap());
-        assert_eq!(Arc::strong_count(&first), 1, "the cache let go of it");
+        let [fixed, first] = render(["fixed: 1", "varying: 1"]);
+        let [again, second] = render(["fixed: 1", "varying: 2"]);
+        assert!(fixed.ptr_eq(&again) && second.upgrade().is_some());
+        assert!(first.upgrade().is_none(), "the cache let go of it");
     }
 }

@@ -17,7 +17,7 @@ mod tree;
 mod write;
 
 pub use document::Document;
-pub(crate) use document::{DocumentCache, Documents};
+pub(crate) use document::DocumentCache;
 pub use error::Error;
 pub use escapes::with_quote_escapes;
 pub use event::{Event, Position, Scalar};
@@ -26,8 +26,8 @@ pub use fields::scalar_text;
 pub use head::{Head, manifest_head};
 pub use parser::Parser;
 pub use scalar::{Resolved, resolve_plain};
-pub(crate) use tree::{Keep, read};
-pub use tree::{parse, parse_list, parse_map, scalar_data};
+pub(crate) use tree::{Keep, into_list, into_map, read};
+pub use tree::{parse, parse_map, scalar_data};
 pub use write::{to_yaml, to_yaml_pretty};
 
 /// How deeply collections may nest. The deepest public CRDs reach about 40 levels.

@@ -18,16 +18,21 @@ pub fn parse(text: &[u8]) -> Result<Data, Error> {
 
 /// Reads a document that must be a mapping, or empty.
 pub fn parse_map(text: &[u8]) -> Result<Table, Error> {
-    match parse(text)? {
+    into_map(parse(text)?)
+}
+
+/// The entries of a document that must be a mapping, or empty.
+pub(crate) fn into_map(document: Data) -> Result<Table, Error> {
+    match document {
         Data::Null => Ok(Table::new()),
         Data::Map(table) => Ok(Arc::unwrap_or_clone(table)),
         other => Err(mismatch(&other, "Go value of type map[string]interface {}")),
     }
 }
 
-/// Reads a document that must be a sequence, or empty.
-pub fn parse_list(text: &[u8]) -> Result<Vec<Data>, Error> {
-    match parse(text)? {
+/// The items of a document that must be a sequence, or empty.
+pub(crate) fn into_list(document: Data) -> Result<Vec<Data>, Error> {
+    match document {
         Data::Null => Ok(Vec::new()),
         Data::List(items) => Ok(Arc::unwrap_or_clone(items)),
         other => Err(mismatch(&other, "Go value of type []interface {}")),

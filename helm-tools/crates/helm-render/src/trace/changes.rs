@@ -1,0 +1,104 @@
+//! Which files of a traced render other values leave as they were.
+
+use foldhash::{HashMap, HashSet};
+use go_template::{Data, Table, Tag};
+
+use super::{CallKind, Node, Trace, VALUES};
+use crate::values::Step;
+
+/// How a node's value differs with the other values.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Difference {
+    None,
+    /// It is a map with the same keys, so a test of it gives the same answer.
+    Inside,
+    Whole,
+}
+
+impl Difference {
+    fn between(old: Option<&Data>, new: Option<&Data>) -> Self {
+        match (old, new) {
+            _ if old == new => Self::None,
+            (Some(Data::Map(old)), Some(Data::Map(new))) if old.keys().eq(new.keys()) => {
+                Self::Inside
+            }
+            _ => Self::Whole,
+        }
+    }
+}
+
+impl Trace {
+    /// The files that need not run with `values` in place of [`Trace::values`]: they use nothing
+    /// that differs, and no other file needs them. It does not foresee that a branch which has not
+    /// run changes the values of a later file, so what matters needs a whole render to confirm it.
+    pub(crate) fn unchanged_files(&self, values: &Table) -> HashSet<&[u8]> {
+        let mut unchanged = HashSet::default();
+        if self.is_cut_short {
+            return unchanged;
+        }
+        let differences = self.differences(values);
+        let differs = |tag: &Tag, least| differences[*tag as usize] >= least;
+        let uses_a_difference = |node: &Node| match node {
+            Node::Call {
+                kind, arguments, ..
+            } => arguments.iter().any(|tag| match kind {
+                CallKind::Test => differs(tag, Difference::Whole),
+                _ => differs(tag, Difference::Inside),
+            }),
+            Node::Branch(branch) => differs(&branch.condition, Difference::Whole),
+            Node::Output(output) => (output.pieces.iter())
+                .filter_map(|piece| piece.value)
+                .chain([output.source_tag])
+                .any(|tag| differs(&tag, Difference::Inside)),
+            _ => false,
+        };
+        // A file's nodes follow its own.
+        let ends = self.files.iter().skip(1).map(|tag| *tag as usize);
+        for (file, end) in self.files.iter().zip(ends.chain([self.nodes.len()])) {
+            let is_changed = self.nodes[*file as usize..end]
+                .iter()
+                .any(uses_a_difference);
+            match (is_changed, self.writers.contains(file)) {
+                (true, true) => break,
+                (false, false) if !self.failed.contains(file) => {
+                    unchanged.extend(self.output(*file).map(|output| &*output.source_name));
+                }
+                _ => {}
+            }
+        }
+        unchanged
+    }
+
+    /// For each node that only passes values on. Each of those refers to earlier nodes only.
+    fn differences(&self, values: &Table) -> Vec<Difference> {
+        let tops = [Data::Map(self.values.clone()), values.clone().into()];
+        let mut places = HashMap::<Tag, [Option<&Data>; 2]>::default();
+        let mut all = Vec::with_capacity(self.nodes.len());
+        for (tag, node) in self.nodes() {
+            let of = |tag: &Tag| all[*tag as usize];
+            let around = |inner: Option<Difference>| {
+                inner.map_or(Difference::None, |inner| inner.min(Difference::Inside))
+            };
+            let mut compare = |parent: Option<(&Tag, &Step)>| {
+                let [old, new] = parent.map_or(tops.each_ref().map(Some), |(parent, step)| {
+                    places[parent].map(|data| step.find(data?))
+                });
+                places.insert(tag, [old, new]);
+                Difference::between(old, new)
+            };
+            let difference = match node {
+                _ if tag == VALUES => compare(None),
+                Node::Value { parent, step, .. } if of(parent) != Difference::None => {
+                    compare(Some((parent, step)))
+                }
+                Node::Chosen { reason, .. } if of(reason) == Difference::Whole => Difference::Whole,
+                Node::Chosen { value, .. } => of(value),
+                Node::Map(entries) => around(entries.iter().map(|(_, tag)| of(tag)).max()),
+                Node::List(items) => around(items.iter().map(of).max()),
+                _ => Difference::None,
+            };
+            all.push(difference);
+        }
+        all
+    }
+}
