@@ -42,18 +42,13 @@ pub fn to_string(value: &Value) -> Result<Str> {
     }
 }
 
-/// Appends the value as `%v` prints it.
-pub fn write(out: &mut Vec<u8>, value: &Value) -> Result<()> {
-    Printer::new(out).operand(value, Style::default())
-}
-
 fn join(arguments: &[Value], apart: fn(&Value, &Value) -> bool) -> Result<Vec<u8>> {
     let mut out = Vec::new();
     for (index, argument) in arguments.iter().enumerate() {
         if index > 0 && apart(&arguments[index - 1], argument) {
             out.push(b' ');
         }
-        write(&mut out, argument)?;
+        Printer::new(&mut out).operand(argument, Style::default())?;
     }
     Ok(out)
 }

@@ -11,14 +11,14 @@ const ADDRESS: &str = "0xc000000000";
 pub(super) struct Printer<'a> {
     pub(super) out: &'a mut Vec<u8>,
     /// Inside `%!verb(...)`, where Go calls no `String` method.
-    complaining: bool,
+    in_bad_verb: bool,
 }
 
 impl<'a> Printer<'a> {
     pub(super) fn new(out: &'a mut Vec<u8>) -> Self {
         Self {
             out,
-            complaining: false,
+            in_bad_verb: false,
         }
     }
 
@@ -34,7 +34,7 @@ impl<'a> Printer<'a> {
                 style.padded(self.out, ADDRESS)
             }
             (Value::Bytes(_), 'w') => self.value(value, style, true)?,
-            (_, 'p' | 'w') => self.complain(value, style)?,
+            (_, 'p' | 'w') => self.bad_verb(value, style)?,
             _ => self.value(value, style, true)?,
         }
         Ok(())
@@ -119,14 +119,14 @@ impl<'a> Printer<'a> {
         if suits {
             Ok(())
         } else {
-            self.complain(value, style)
+            self.bad_verb(value, style)
         }
     }
 
     fn object(&mut self, object: &dyn Object, style: Style, outermost: bool) -> Result<bool> {
         let as_text = matches!(style.verb, 'v' | 's' | 'x' | 'X' | 'q')
             && !style.go_syntax
-            && !self.complaining;
+            && !self.in_bad_verb;
         if let Some(text) = as_text.then(|| object.string()).flatten() {
             return Ok(style.string(self.out, &text));
         }
@@ -196,12 +196,12 @@ impl<'a> Printer<'a> {
     }
 
     /// Prints `%!verb(type=value)`.
-    fn complain(&mut self, value: &Value, style: Style) -> Result<()> {
+    fn bad_verb(&mut self, value: &Value, style: Style) -> Result<()> {
         self.out
             .push_str(format!("%!{}({}=", style.verb, value.type_name()));
-        self.complaining = true;
+        self.in_bad_verb = true;
         self.value(value, Style { verb: 'v', ..style }, true)?;
-        self.complaining = false;
+        self.in_bad_verb = false;
         self.out.push(b')');
         Ok(())
     }

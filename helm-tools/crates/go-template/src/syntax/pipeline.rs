@@ -81,11 +81,11 @@ impl<'a> Parser<'a> {
         let mut stages = 0;
         loop {
             self.scanner.skip_space();
-            if if closer == Closer::Parenthesis {
-                self.scanner.eat(")")
-            } else {
-                self.scanner.close()
-            } {
+            let is_closed = match closer {
+                Closer::Parenthesis => self.scanner.eat(")"),
+                Closer::Action | Closer::Range => self.scanner.close(),
+            };
+            if is_closed {
                 break;
             }
             stages += 1;

@@ -87,9 +87,7 @@ fn replace_all(pattern: &Str, text: &Str, new: &[u8], expand: bool) -> Result<Ve
         out.extend_from_slice(&text[copied..found.start]);
         copied = found.end;
         if expand {
-            regexp
-                .expand(new, text, found)
-                .for_each(|piece| out.extend_from_slice(piece));
+            regexp.expand(&mut out, new, text, found.start);
         } else {
             out.extend_from_slice(new);
         }

@@ -119,6 +119,10 @@ impl Object for Semver {
             "Metadata" => text(Version::metadata),
             "String" => Function::new(|this: This| this.string()),
             "SetPrerelease" => Function::new(|this: This, label: Str| {
+                // Read again, the text after a `+` would pass for metadata.
+                if label.contains(&b'+') {
+                    return Err("invalid prerelease string".into());
+                }
                 this.rebuilt(this.numbers(), &label.text(), this.version.metadata())
             }),
             "SetMetadata" => Function::new(|this: This, label: Str| {

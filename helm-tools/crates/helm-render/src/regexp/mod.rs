@@ -3,11 +3,12 @@
 mod error;
 mod translate;
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use regex_automata::util::captures::Captures;
+use bstr::ByteSlice;
 use regex_automata::util::syntax;
 use regex_automata::{Input, meta};
 
@@ -92,31 +93,22 @@ impl Regexp {
             .filter(move |found| !(found.is_empty() && inside_character(found.start)))
     }
 
-    /// The pieces of `template` with `$1`, `${name}` and `$$` expanded for the match `found`.
-    pub(crate) fn expand<'a>(
-        &'a self,
-        mut template: &'a [u8],
-        text: &'a [u8],
-        found: Range<usize>,
-    ) -> impl Iterator<Item = &'a [u8]> {
-        let mut captures: Option<Captures> = None;
-        std::iter::from_fn(move || {
-            let Some(reference) = template.strip_prefix(b"$") else {
-                let literal =
-                    template.split_off(..memchr::memchr(b'$', template).unwrap_or(template.len()));
-                return literal.filter(|literal| !literal.is_empty());
-            };
+    /// Appends `template` with `$1`, `${name}` and `$$` expanded for the match at `start` of `text`.
+    pub(crate) fn expand(&self, out: &mut Vec<u8>, mut template: &[u8], text: &[u8], start: usize) {
+        let captures = LazyCell::new(|| {
+            let mut captures = self.regex.create_captures();
+            self.regex
+                .search_captures(&Input::new(text).range(start..), &mut captures);
+            captures
+        });
+        while let Some((literal, reference)) = template.split_once_str("$") {
+            out.extend_from_slice(literal);
             let Some((name, rest)) = split_reference(reference) else {
+                out.push(b'$');
                 template = reference.strip_prefix(b"$").unwrap_or(reference);
-                return Some(b"$");
+                continue;
             };
             template = rest;
-            let captures = captures.get_or_insert_with(|| {
-                let mut captures = self.regex.create_captures();
-                self.regex
-                    .search_captures(&Input::new(text).range(found.start..), &mut captures);
-                captures
-            });
             let group = match name.parse::<usize>() {
                 Ok(number) if name == "0" || !name.starts_with('0') => captures.get_group(number),
                 _ => (1..)
@@ -124,8 +116,9 @@ impl Regexp {
                     .filter(|(_, known)| *known == name)
                     .find_map(|(number, _)| captures.get_group(number)),
             };
-            Some(group.map_or(&[][..], |span| &text[span.range()]))
-        })
+            out.extend_from_slice(group.map_or(&[][..], |span| &text[span.range()]));
+        }
+        out.extend_from_slice(template);
     }
 }
 

@@ -38,35 +38,35 @@ impl Writer {
             Value::Int(number) | Value::Int64(number) => self.plain(number),
             Value::Uint(number) => self.plain(number),
             Value::Byte(number) => self.plain(number),
-            Value::Float(number) => self.float(*number),
-            Value::Complex(..) => Err("json: unsupported type: complex128".into()),
+            Value::Float(number) => self.float(*number)?,
+            Value::Complex(..) => return Err("json: unsupported type: complex128".into()),
             Value::String(text) => self.string(text),
             Value::Bytes(bytes) => self.string(BASE64_STANDARD.encode(bytes.as_bytes()).as_bytes()),
             Value::List(list) if list.is_nil() => self.plain("null"),
-            Value::List(list) => self.members(*b"[]", list.iter().map(|item| (None, item))),
+            Value::List(list) => self.members(*b"[]", list.iter().map(|item| (None, item)))?,
             Value::Map(map) if map.is_nil() => self.plain("null"),
             Value::Map(map) => self.members(
                 *b"{}",
                 map.entries()
                     .iter()
                     .map(|(key, item)| (Some(key.as_bytes()), item)),
-            ),
+            )?,
             Value::Object(object) => match object.json() {
-                Some(stand_in) => self.value(&stand_in),
+                Some(stand_in) => self.value(&stand_in)?,
                 None => {
                     let fields = object.exported_fields();
                     let members = fields
                         .iter()
                         .map(|(name, field)| (Some(name.as_bytes()), field));
-                    self.members(*b"{}", members)
+                    self.members(*b"{}", members)?;
                 }
             },
         }
+        Ok(())
     }
 
-    fn plain(&mut self, text: impl std::fmt::Display) -> Result<()> {
+    fn plain(&mut self, text: impl std::fmt::Display) {
         let _ = write!(self.out, "{text}");
-        Ok(())
     }
 
     fn float(&mut self, number: f64) -> Result<()> {
@@ -103,7 +103,7 @@ impl Writer {
                 }
                 self.new_line();
                 if let Some(key) = key {
-                    self.string(key)?;
+                    self.string(key);
                     self.out.extend_from_slice(if self.style == Style::Pretty {
                         b": "
                     } else {
@@ -129,7 +129,7 @@ impl Writer {
         }
     }
 
-    fn string(&mut self, text: &[u8]) -> Result<()> {
+    fn string(&mut self, text: &[u8]) {
         let html = self.style != Style::Raw;
         let is_special = |c: char| {
             matches!(c, ..' ' | '"' | '\\' | '\u{2028}' | '\u{2029}')
@@ -145,7 +145,7 @@ impl Writer {
                     .find(|(_, meaning)| *meaning == c)
                 {
                     Some((letter, _)) => self.out.extend([b'\\', *letter]),
-                    None => self.plain(format_args!(r"\u{:04x}", u32::from(c)))?,
+                    None => self.plain(format_args!(r"\u{:04x}", u32::from(c))),
                 }
                 rest = &rest[at + c.len_utf8()..];
             }
@@ -153,6 +153,5 @@ impl Writer {
             self.out.extend(br"\ufffd".repeat(chunk.invalid().len()));
         }
         self.out.push(b'"');
-        Ok(())
     }
 }

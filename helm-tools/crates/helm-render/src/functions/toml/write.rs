@@ -80,12 +80,11 @@ struct Writer {
 }
 
 impl Writer {
-    fn push(&mut self, text: impl AsRef<[u8]>) -> Result<()> {
+    fn push(&mut self, text: impl AsRef<[u8]>) {
         self.out.extend_from_slice(text.as_ref());
-        Ok(())
     }
 
-    fn indent(&mut self) -> Result<()> {
+    fn indent(&mut self) {
         self.push("  ".repeat(self.path.len() - 1))
     }
 
@@ -95,9 +94,9 @@ impl Writer {
             match shape {
                 Shape::Absent => {}
                 Shape::Plain => {
-                    self.indent()?;
+                    self.indent();
                     self.assignment(&key, &value)?;
-                    self.push("\n")?;
+                    self.push("\n");
                 }
                 Shape::Table => self.section(1, &value)?,
                 Shape::Tables => value
@@ -114,18 +113,18 @@ impl Writer {
     /// A header in that many brackets, and the table under it.
     fn section(&mut self, brackets: usize, table: &Value) -> Result<()> {
         if !self.out.is_empty() && (brackets == 2 || self.path.len() == 1) {
-            self.push("\n")?;
+            self.push("\n");
         }
-        self.indent()?;
+        self.indent();
         for (index, key) in self.path.clone().iter().enumerate() {
-            self.push(if index == 0 { &"[["[..brackets] } else { "." })?;
-            self.key(key)?;
+            self.push(if index == 0 { &"[["[..brackets] } else { "." });
+            self.key(key);
         }
-        self.push(&"]]\n"[2 - brackets..])?;
+        self.push(&"]]\n"[2 - brackets..]);
         nest(|| self.body(table))
     }
 
-    fn key(&mut self, key: &[u8]) -> Result<()> {
+    fn key(&mut self, key: &[u8]) {
         let bare = !key.is_empty()
             && key
                 .iter()
@@ -138,8 +137,8 @@ impl Writer {
     }
 
     fn assignment(&mut self, key: &[u8], value: &Value) -> Result<()> {
-        self.key(key)?;
-        self.push(" = ")?;
+        self.key(key);
+        self.push(" = ");
         self.inline(value)
     }
 
@@ -150,45 +149,48 @@ impl Writer {
             let local = [LOCAL_DATETIME, LOCAL_DATE, LOCAL_TIME]
                 .into_iter()
                 .find(|(name, _)| marks(name));
-            return self.push(time.format(local.map_or(RFC_3339, |(_, layout)| layout)));
+            self.push(time.format(local.map_or(RFC_3339, |(_, layout)| layout)));
+            return Ok(());
         }
         match (value, shape(value)?) {
-            (_, Shape::Table) => nest(|| self.inline_table(value)),
+            (_, Shape::Table) => nest(|| self.inline_table(value))?,
             (Value::String(text), _) => self.string(text),
             (Value::Float(number), _) => self.float(*number),
-            (Value::Complex(..), _) => Err("unsupported type: complex128".into()),
-            (Value::Object(object), _) => self.inline(&object.json().unwrap_or_default()),
-            (Value::List(_) | Value::Bytes(_), _) => nest(|| {
-                self.push("[")?;
-                for (index, item) in value
-                    .as_list()
-                    .iter()
-                    .flat_map(|list| list.iter())
-                    .enumerate()
-                {
-                    self.push(if index > 0 { ", " } else { "" })?;
-                    self.inline(item)?;
-                }
-                self.push("]")
-            }),
-            _ => self.push(fmt::to_string(value)?),
+            (Value::Complex(..), _) => return Err("unsupported type: complex128".into()),
+            (Value::Object(object), _) => self.inline(&object.json().unwrap_or_default())?,
+            _ => match value.as_list() {
+                Some(items) => nest(|| self.inline_array(&items))?,
+                None => self.push(fmt::to_string(value)?),
+            },
         }
+        Ok(())
+    }
+
+    fn inline_array(&mut self, items: &[Value]) -> Result<()> {
+        self.push("[");
+        for (index, item) in items.iter().enumerate() {
+            self.push(if index > 0 { ", " } else { "" });
+            self.inline(item)?;
+        }
+        self.push("]");
+        Ok(())
     }
 
     /// Helm leaves the comma before a last member that it then skips.
     fn inline_table(&mut self, table: &Value) -> Result<()> {
         let members = members(table)?;
-        self.push("{")?;
+        self.push("{");
         for (index, (key, value, shape)) in members.iter().enumerate() {
             if *shape != Shape::Absent {
                 self.assignment(key, value)?;
-                self.push(if index + 1 < members.len() { ", " } else { "" })?;
+                self.push(if index + 1 < members.len() { ", " } else { "" });
             }
         }
-        self.push("}")
+        self.push("}");
+        Ok(())
     }
 
-    fn float(&mut self, number: f64) -> Result<()> {
+    fn float(&mut self, number: f64) {
         if !number.is_finite() {
             return self.push(number.to_string().to_lowercase());
         }
@@ -200,7 +202,7 @@ impl Writer {
         self.push(text)
     }
 
-    fn string(&mut self, text: &[u8]) -> Result<()> {
+    fn string(&mut self, text: &[u8]) {
         self.out.push(b'"');
         for &byte in text {
             match b"\"\\\x08\t\n\x0c\r"
