@@ -1,9 +1,9 @@
 //! `explain_chart`.
 
 use serde_json::{Value, json};
-use workspace_tests::repository::{TestChart, Upstream};
+use workspace_tests::repository::TestChart;
 
-use super::{HelmTools, app};
+use super::ServedChart;
 
 const VALUES: &str = r#"
 global: {registry: ""}
@@ -77,43 +77,30 @@ metadata: {name: replica}
 {{- end }}
 "#;
 
-struct Explainer {
-    _upstream: Upstream,
-    server: HelmTools,
-    chart: Value,
-}
-
-impl Explainer {
-    async fn start() -> Self {
-        let database = TestChart::new("db", "1.0.0").file("values.yaml", "{user: own, size: 1Gi}").file(
+async fn serve() -> ServedChart {
+    let database = TestChart::new("db", "1.0.0").file("values.yaml", "{user: own, size: 1Gi}").file(
             "templates/db.yaml",
             "kind: Database\nmetadata: {name: db}\nuser: {{ .Values.user }}\nsize: {{ .Values.size }}\nfrom: {{ .Values.global.registry | default \"hub\" }}",
         );
-        let cache = TestChart::new("cache", "1.0.0")
-            .file("values.yaml", "slots: 3")
-            .file(
-                "templates/cache.yaml",
-                "kind: Cache\nmetadata: {name: cache}\nslots: {{ .Values.slots }}",
-            );
-        let dependencies =
-            json!([{"name": "cache", "version": "1.0.0", "condition": "cache.enabled"}]);
-        let chart = TestChart::new("app", "1.0.0")
-            .file("values.yaml", VALUES)
-            .file("templates/_helpers.tpl", HELPERS)
-            .file("templates/pod.yaml", POD)
-            .file("templates/others.yaml", OTHERS)
-            .metadata("dependencies", dependencies)
-            .subchart(&database)
-            .subchart(&cache);
-        let upstream = Upstream::start().await;
-        let chart = app(&upstream.publish("", &[chart]));
-        Self {
-            _upstream: upstream,
-            server: HelmTools::start(&[]).await,
-            chart,
-        }
-    }
+    let cache = TestChart::new("cache", "1.0.0")
+        .file("values.yaml", "slots: 3")
+        .file(
+            "templates/cache.yaml",
+            "kind: Cache\nmetadata: {name: cache}\nslots: {{ .Values.slots }}",
+        );
+    let dependencies = json!([{"name": "cache", "version": "1.0.0", "condition": "cache.enabled"}]);
+    let chart = TestChart::new("app", "1.0.0")
+        .file("values.yaml", VALUES)
+        .file("templates/_helpers.tpl", HELPERS)
+        .file("templates/pod.yaml", POD)
+        .file("templates/others.yaml", OTHERS)
+        .metadata("dependencies", dependencies)
+        .subchart(&database)
+        .subchart(&cache);
+    ServedChart::start(chart).await
+}
 
+impl ServedChart {
     async fn field(&self, resource: &str, field: &str, values: &str) -> Value {
         let arguments =
             with!(self.chart.clone(), "resource": resource, "field": field, "values": values);
@@ -128,8 +115,8 @@ impl Explainer {
 
 #[tokio::test]
 async fn a_field_has_its_line_values_and_overrides() {
-    let explainer = Explainer::start().await;
-    let image = explainer
+    let served = serve().await;
+    let image = served
         .field("Pod/web", "spec.containers[main].image", "image: {tag: v2}")
         .await;
     assert_eq!(image["value"], "docker.io/web:v2");
@@ -152,7 +139,7 @@ async fn a_field_has_its_line_values_and_overrides() {
         json!(["global.registry", "image.digest"])
     );
 
-    let cpu = explainer
+    let cpu = served
         .field("pod", "spec.containers[0].resources.limits.cpu", "")
         .await;
     assert_eq!(cpu["value"], "150m");
@@ -163,7 +150,7 @@ async fn a_field_has_its_line_values_and_overrides() {
         json!(["app/templates/pod.yaml:13: `if .Values.resources` is false"])
     );
 
-    let token = explainer
+    let token = served
         .field("Pod/web", "metadata.annotations.token", "")
         .await;
     assert_has!(token["notes"].to_string(), "placeholder");
@@ -171,7 +158,7 @@ async fn a_field_has_its_line_values_and_overrides() {
 
 #[tokio::test]
 async fn a_value_is_followed_through_functions_and_subcharts() {
-    let explainer = Explainer::start().await;
+    let served = serve().await;
     let values = "{labels: {tier: t}, env: [{name: A, value: a}], global: {registry: mirror}}";
     for (resource, field, expected) in [
         (
@@ -201,7 +188,7 @@ async fn a_value_is_followed_through_functions_and_subcharts() {
         ("Database/db", "size", &["db.size default"]),
         ("Database/db", "from", &["global.registry user"]),
     ] {
-        let answer = explainer.field(resource, field, values).await;
+        let answer = served.field(resource, field, values).await;
         let found = answer["values"].as_array().into_iter().flatten();
         let found =
             found.map(|value| format!("{} {}", value["path"], value["origin"]).replace('"', ""));
@@ -211,7 +198,7 @@ async fn a_value_is_followed_through_functions_and_subcharts() {
 
 #[tokio::test]
 async fn what_is_absent_gets_the_values_that_add_it() {
-    let explainer = Explainer::start().await;
+    let served = serve().await;
     for (resource, field, needs) in [
         (
             "ServiceMonitor/web",
@@ -243,14 +230,14 @@ async fn what_is_absent_gets_the_values_that_add_it() {
         ("Pod/web", "spec.hostNetwork", Value::Null),
         ("Ingress/web", "", Value::Null),
     ] {
-        let answer = explainer.field(resource, field, "").await;
+        let answer = served.field(resource, field, "").await;
         assert_eq!(answer["needs"], needs, "{resource} {field}: {answer}");
         assert!(
             answer["value"].is_null() && answer["notes"][0].is_string(),
             "{answer}"
         );
     }
-    let misnamed = explainer.field("Cache/redis", "", "").await;
+    let misnamed = served.field("Cache/redis", "", "").await;
     assert_has!(
         misnamed["notes"].to_string(),
         "cache.enabled: true would add Cache/cache"
@@ -259,7 +246,7 @@ async fn what_is_absent_gets_the_values_that_add_it() {
 
 #[tokio::test]
 async fn a_path_has_its_fields_or_its_switch() {
-    let explainer = Explainer::start().await;
+    let served = serve().await;
     let monitor = json!(["metrics.monitor.enabled: true", "metrics.enabled: true"]);
     for (path, value, fields, needs) in [
         (
@@ -294,10 +281,46 @@ async fn a_path_has_its_fields_or_its_switch() {
         ),
         ("unused", json!(1), Value::Null, Value::Null),
     ] {
-        let answer = explainer.path(path, "").await;
+        let answer = served.path(path, "").await;
         let found = [&answer["value"], &answer["fields"], &answer["needs"]];
         assert_eq!(found, [&value, &fields, &needs], "{path}: {answer}");
     }
-    let slip = explainer.path("image.tga", "").await;
+    let slip = served.path("image.tga", "").await;
     assert_has!(slip["notes"].to_string(), "did you mean image.tag?");
+}
+
+#[tokio::test]
+async fn a_resource_is_found_by_its_group_or_namespace_and_in_a_list() {
+    let all = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nport: {{ .Values.port }}\n---\n\
+        apiVersion: v1\nkind: List\nitems:\n- {kind: Service, metadata: {name: a}, port: 1}\n\
+        - {kind: Service, metadata: {name: b}, port: {{ .Values.port }} }\n";
+    let crd = "kind: CustomResourceDefinition\nmetadata: {name: things.example.com}\n";
+    let chart = TestChart::new("app", "1.0.0")
+        .file("values.yaml", "port: 80")
+        .file("templates/all.yaml", all)
+        .file("crds/things.yaml", crd);
+    let served = ServedChart::start(chart).await;
+    for resource in ["Deployment.apps/web", "Deployment/default/web", "Service/b"] {
+        let answer = served.field(resource, "port", "").await;
+        assert_eq!(answer["values"][0]["path"], "port", "{resource}: {answer}");
+    }
+    for resource in ["Deployment.example.com/web", "Deployment/other/web"] {
+        let answer = served.field(resource, "port", "").await;
+        assert!(answer["value"].is_null(), "{resource}: {answer}");
+    }
+    let answer = served
+        .field("CustomResourceDefinition/things.example.com", "", "")
+        .await;
+    assert_has!(answer["notes"].to_string(), "lies in app/crds/things.yaml");
+    for (resource, advice) in [
+        ("Service", "Service/a, Service/b"),
+        ("/", "write Kind/name"),
+    ] {
+        let arguments = with!(served.chart.clone(), "resource": resource);
+        assert_has!(
+            served.server.error("explain_chart", arguments).await,
+            advice
+        );
+    }
+    assert_eq!(served.path("$.Values.port", "").await["value"], 80);
 }

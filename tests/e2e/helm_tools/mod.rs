@@ -153,6 +153,25 @@ impl HelmTools {
     }
 }
 
+/// A running server, and a repository that holds the chart `app`.
+struct ServedChart {
+    _upstream: Upstream,
+    server: HelmTools,
+    /// The arguments that name the chart.
+    chart: Value,
+}
+
+impl ServedChart {
+    async fn start(chart: TestChart) -> Self {
+        let upstream = Upstream::start().await;
+        Self {
+            chart: app(&upstream.publish("", &[chart])),
+            server: HelmTools::start(&[]).await,
+            _upstream: upstream,
+        }
+    }
+}
+
 /// Files for flags to name.
 struct Files(tempfile::TempDir);
 

@@ -1,9 +1,9 @@
 //! `validate_chart_values`.
 
 use serde_json::{Value, json};
-use workspace_tests::repository::{TestChart, Upstream};
+use workspace_tests::repository::TestChart;
 
-use super::{HelmTools, app};
+use super::ServedChart;
 
 const VALUES: &str = r#"
 replicaCount: 1
@@ -37,41 +37,25 @@ debug: {{ .Values.debug }}
 metadata: {name: a}
 "#;
 
-struct Judge {
-    _upstream: Upstream,
-    server: HelmTools,
-    chart: Value,
+async fn serve() -> ServedChart {
+    let database = TestChart::new("db", "1.0.0").file(
+        "values.yaml",
+        "auth: {password: x}\nglobal: {storageClass: a}",
+    );
+    let schema = json!({"properties": {"replicaCount": {"type": "integer"}, "declared": {}}});
+    let chart = TestChart::new("app", "1.0.0")
+        .file("values.yaml", VALUES)
+        .file("values.schema.json", schema.to_string())
+        .file("templates/pod.yaml", TEMPLATE)
+        .metadata(
+            "dependencies",
+            json!([{"name": "db", "version": "1.0.0", "condition": "useDb", "tags": ["data"]}]),
+        )
+        .subchart(&database);
+    ServedChart::start(chart).await
 }
 
-impl Judge {
-    async fn start() -> Self {
-        let database = TestChart::new("db", "1.0.0").file(
-            "values.yaml",
-            "auth: {password: x}\nglobal: {storageClass: a}",
-        );
-        let schema = json!({"properties": {"replicaCount": {"type": "integer"}, "declared": {}}});
-        let chart = TestChart::new("app", "1.0.0")
-            .file("values.yaml", VALUES)
-            .file("values.schema.json", schema.to_string())
-            .file("templates/pod.yaml", TEMPLATE)
-            .metadata(
-                "dependencies",
-                json!([{"name": "db", "version": "1.0.0", "condition": "useDb", "tags": ["data"]}]),
-            )
-            .subchart(&database);
-        Self::of(chart).await
-    }
-
-    async fn of(chart: TestChart) -> Self {
-        let upstream = Upstream::start().await;
-        let chart = app(&upstream.publish("", &[chart]));
-        Self {
-            _upstream: upstream,
-            server: HelmTools::start(&[]).await,
-            chart,
-        }
-    }
-
+impl ServedChart {
     async fn verdict(&self, values: impl Into<Value>) -> Value {
         self.server
             .json(
@@ -100,7 +84,7 @@ impl Judge {
 
 #[tokio::test]
 async fn errors_are_what_helm_refuses() {
-    let judge = Judge::start().await;
+    let served = serve().await;
     for (values, path, message) in [
         ("replicaCount: two", "replicaCount", "integer"),
         (
@@ -113,13 +97,13 @@ async fn errors_are_what_helm_refuses() {
         ("db: 1", "db", "must be a map"),
         ("a: [", "", "line"),
     ] {
-        judge.expect("errors", values, path, message).await;
+        served.expect("errors", values, path, message).await;
     }
 }
 
 #[tokio::test]
 async fn an_unknown_key_gets_the_nearest_real_one() {
-    let judge = Judge::start().await;
+    let served = serve().await;
     for (values, path, message) in [
         ("replicaCont: 2", "replicaCont", "\"replicaCount\""),
         ("replicas: 2", "replicas", "\"replicaCount\""),
@@ -154,10 +138,10 @@ async fn an_unknown_key_gets_the_nearest_real_one() {
         ("image.tag: v2", r"image\.tag", "inside \"image\""),
         ("image: {flavour: {a: 1}}", "image.flavour", "does not use"),
     ] {
-        judge.expect("warnings", values, path, message).await;
+        served.expect("warnings", values, path, message).await;
     }
-    let as_object = judge.verdict(json!({"replicaCont": 2})).await;
-    assert_eq!(as_object, judge.verdict("replicaCont: 2").await);
+    let as_object = served.verdict(json!({"replicaCont": 2})).await;
+    assert_eq!(as_object, served.verdict("replicaCont: 2").await);
 }
 
 #[tokio::test]
@@ -177,14 +161,14 @@ db: {auth: {password: x}}
 ---
 debug: false
 ";
-    let verdict = Judge::start().await.verdict(values).await;
+    let verdict = serve().await.verdict(values).await;
     assert_eq!(verdict["valid"], true, "{verdict}");
     assert_eq!(verdict["warnings"], json!([]));
 }
 
 #[tokio::test]
 async fn yaml_traps_are_named() {
-    let judge = Judge::start().await;
+    let served = serve().await;
     for (values, path, message) in [
         ("image:\n  tag: 1.10", "image.tag", "as the number 1.1;"),
         ("image:\r\n  tag: 2.0\r\n", "image.tag", "as the number 2;"),
@@ -199,7 +183,7 @@ async fn yaml_traps_are_named() {
         ("debug: 'false'", "debug", "counts as true"),
         ("image: {tag: a}\nimage: {repository: b}", "image", "twice"),
     ] {
-        judge.expect("warnings", values, path, message).await;
+        served.expect("warnings", values, path, message).await;
     }
 }
 
@@ -230,7 +214,7 @@ async fn a_key_counts_only_where_some_branch_would_read_it() {
         .file("templates/all.yaml", DORMANT)
         .file("templates/_script.tpl", "{{ .Values.shell }}")
         .subchart(&database);
-    let judge = Judge::of(chart).await;
+    let served = ServedChart::start(chart).await;
     let known = "
 web: {service: {port: 1, extra: [{label: a}]}, title: a, tls: {secret: a}, a-b: 1}
 base: {schedule: a}
@@ -241,7 +225,7 @@ resources: {anything: {at: all}}
 motto: a
 shell: a
 db: {replicas: 1}";
-    for warning in judge.verdict(known).await["warnings"].as_array().unwrap() {
+    for warning in served.verdict(known).await["warnings"].as_array().unwrap() {
         // The job's schedule replaces the base's in any case.
         let is_replaced = warning["path"] == "base.schedule";
         let reason = if is_replaced {
@@ -269,7 +253,7 @@ db: {replicas: 1}";
         ),
         ("resources: {limit: {}}", "resources.limit", "\"limits\""),
     ] {
-        judge.expect("warnings", values, path, message).await;
+        served.expect("warnings", values, path, message).await;
     }
 }
 
@@ -282,7 +266,7 @@ async fn templates_too_tangled_to_follow_still_get_a_verdict() {
     let chart = TestChart::new("app", "1.0.0")
         .file("values.yaml", "replicas: 1")
         .file("templates/_all.tpl", String::from_iter((0..40).map(level)));
-    let verdict = Judge::of(chart)
+    let verdict = ServedChart::start(chart)
         .await
         .verdict("{replcas: 1, other: 1}")
         .await;
@@ -328,7 +312,7 @@ banner: on
             json!([{"name": "db", "version": "1.0.0", "condition": "db.enabled"}]),
         )
         .subchart(&database);
-    let judge = Judge::of(chart).await;
+    let served = ServedChart::start(chart).await;
     for (values, path, message) in [
         (
             "persistence: {size: 100Gi}",
@@ -358,14 +342,14 @@ banner: on
         ),
         ("db: {user: u}", "db.user", "while db.enabled is false"),
     ] {
-        judge.expect("warnings", values, path, message).await;
+        served.expect("warnings", values, path, message).await;
     }
     for values in [
         "quiet: true",
         "{replicas: 1, stale: 1}",
         "metrics: {enabled: true, monitor: {enabled: true}}",
     ] {
-        let warnings = judge.verdict(values).await["warnings"].to_string();
+        let warnings = served.verdict(values).await["warnings"].to_string();
         assert!(!warnings.contains("effect"), "{values}: {warnings}");
     }
 }

@@ -15,6 +15,19 @@ pub fn has_no_values(chart: &Chart) -> bool {
     chart.values().is_ok_and(|values| values.is_empty())
 }
 
+/// A path as a user writes it, without the `.Values.` or `$.Values.` of a template.
+pub(super) fn without_values_prefix(path: &str) -> &str {
+    let path = path.trim().trim_start_matches(['$', '.']);
+    path.strip_prefix("Values.").unwrap_or(path)
+}
+
+/// Whether the printed path `inner` is `outer`, or lies inside it.
+pub(super) fn is_under(inner: &str, outer: &str) -> bool {
+    inner
+        .strip_prefix(outer)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
 #[derive(Clone)]
 pub(super) struct Declaration<'a> {
     pub(super) path: ValuePath,

@@ -12,7 +12,7 @@ pub(super) fn distance(a: &str, b: &str) -> usize {
     strsim::osa_distance(&bare(a), &bare(b))
 }
 
-/// Whether `key` looks like a slip for `real`, and not like one more of a series.
+/// Whether `key` looks like a misspelling of `real`, and not like one more of a series.
 pub(super) fn is_slip(key: &str, real: &str) -> bool {
     let allowed = usize::from(real.len() >= 3);
     distance(key, real) <= allowed && series(key) != series(real)

@@ -8,7 +8,7 @@ use std::fmt::Write as _;
 
 use go_template::Str;
 
-use super::declaration::{Declaration, Layer, has_no_values};
+use super::declaration::{Declaration, Layer, has_no_values, without_values_prefix};
 use super::outline::{Outline, Shape};
 use super::{excerpt, nearest};
 use helm_render::chart::Chart;
@@ -70,10 +70,7 @@ pub fn browse(chart: &Chart, query: &Query) -> Result<String, BrowseError> {
 
 /// Follows `path` as far as it is declared, and gives the keys that are left. A key may hold dots.
 fn locate<'a>(chart: &'a Chart, path: &str) -> (Declaration<'a>, Option<Vec<Step>>) {
-    let path = path.trim().trim_start_matches(['$', '.']);
-    let path = path
-        .strip_prefix("Values.")
-        .unwrap_or(path)
+    let path = without_values_prefix(path)
         .replace(r"\.", ".")
         .replace('[', ".");
     let parts = path.split('.').take(yaml::MAX_DEPTH);

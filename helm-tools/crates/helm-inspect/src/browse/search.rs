@@ -23,11 +23,7 @@ pub(super) fn write(
     depth: Option<usize>,
 ) -> Result<(), BrowseError> {
     let mut search = Search {
-        words: words
-            .split_whitespace()
-            .take(16)
-            .map(str::to_lowercase)
-            .collect(),
+        words: words.split_whitespace().map(str::to_lowercase).collect(),
         max_steps: depth.map_or(usize::MAX, |depth| depth.saturating_add(start.path.0.len())),
         ..Search::default()
     };

@@ -97,15 +97,12 @@ fn as_written(outline: &Outline, index: usize) -> Option<String> {
         .iter()
         .any(|entry| matches!(entry.shape, Shape::Alias(_)))
     {
-        let path = outline.path(Some(index)).0;
+        let path = outline.path(Some(index));
         let values = Data::from(values::read_file(text.as_bytes()).ok()?);
-        let value = path.iter().try_fold(&values, |data, step| match step {
-            Step::Key(key) => data.get(key),
-            Step::Index(_) => None,
-        })?;
+        let value = path.find(&values)?;
         written = format!("{}\n# With its aliases spelt out:\n", written.trim_end());
         written.extend(
-            as_yaml(&path, value)
+            as_yaml(&path.0, value)
                 .lines()
                 .map(|line| format!("# {line}\n")),
         );

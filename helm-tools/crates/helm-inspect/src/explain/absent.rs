@@ -6,11 +6,19 @@ use helm_render::chart::Chart;
 use helm_render::render::Manifest;
 use helm_render::values::{Step, ValuePath};
 
-use super::field::{Wanted, counterpart, fillings, is_named_after};
-use super::{Explanation, TRIALS, conditions, resource_name, setting};
+use super::field::{counterpart, fillings, is_named_after};
+use super::resource::{Resource, Wanted};
+use super::{Explanation, TRIALS, conditions, setting};
 use crate::trace::{Change, FieldPath, Traced, is_empty, is_scalar};
 
 pub(super) fn resource(traced: &Traced, wanted: &Wanted<'_>) -> Explanation {
+    let mut explanation = Explanation::of(traced);
+    if let Some(file) = wanted.crd_file(traced) {
+        explanation.notes.push(format!(
+            "this resource lies in {file}, which is no template: no value has a part in it"
+        ));
+        return explanation;
+    }
     let kind = wanted.kind.to_lowercase();
     let declares = |text: &[u8]| {
         let kinds = text
@@ -58,14 +66,8 @@ pub(super) fn resource(traced: &Traced, wanted: &Wanted<'_>) -> Explanation {
         });
         scored.collect()
     };
-    let names = |render: &Traced| {
-        let alike = render
-            .rendered
-            .manifests
-            .iter()
-            .filter(|manifest| wanted.is_kind_of(manifest));
-        Vec::from_iter(alike.map(resource_name))
-    };
+    let names =
+        |render: &Traced| Vec::from_iter(wanted.of_its_kind(render).iter().map(Resource::label));
     let present = names(traced);
     let mut others = Vec::new();
     let found = traced.search(&mut { TRIALS }, candidates, |render, changes| {
@@ -77,21 +79,21 @@ pub(super) fn resource(traced: &Traced, wanted: &Wanted<'_>) -> Explanation {
                 others.push((name, Vec::from_iter(changes.iter().map(setting)).join(", ")));
             }
         }
-        !wanted.find(render).is_empty()
+        !wanted.all(render).is_empty()
     });
 
-    let mut explanation = Explanation::of(traced);
     let mut notes = Vec::new();
-    if let Some((changes, render)) = found {
+    if let Some((changes, render)) = found
+        && let Some(added) = wanted.all(&render).first()
+    {
         explanation.needs = changes.iter().map(setting).collect();
-        let added = &render.rendered.manifests[wanted.find(&render)[0]];
+        let source = &render.rendered.manifests[added.manifest].source;
         notes.push(format!(
-            "{} is absent; with what `needs` lists, {} renders it",
-            resource_name(added),
-            added.source
+            "{} is absent; with what `needs` lists, {source} renders it",
+            added.label()
         ));
         explanation.conditions = blocking(traced, |file, text| {
-            *file == *added.source.as_bytes() && declares(text)
+            *file == *source.as_bytes() && declares(text)
         });
     } else {
         explanation.conditions = blocking(traced, |_, text| declares(text));

@@ -1,61 +1,18 @@
 //! From a field to the lines and values that made it.
 
 use go_template::{Data, Table};
-use helm_render::render::Manifest;
+
 use helm_render::trace::Node;
 use helm_render::values::{Step, ValuePath};
 
-use super::{
-    ExplainError, Explanation, LISTED, VALUE_CHARS, absent, conditions, line, resource_name, shown,
-};
-use crate::trace::{Change, FieldPath, MARKER, Source, Traced, is_empty, is_scalar, scalar_text};
+use super::resource::Wanted;
+use super::{ExplainError, Explanation, LISTED, VALUE_CHARS, absent, conditions, line, shown};
+use crate::trace::{Change, FieldPath, MARKER, Source, Traced, is_empty, is_scalar};
 
 /// How many of the values that only picked a field are listed. The further ones say little.
 const DECIDING: usize = 3;
 /// How many renders may go into checking overrides.
 const OVERRIDE_TRIALS: usize = 6;
-
-/// A resource as the caller names it: `Kind/name`, `Kind/namespace/name`, or a `Kind` alone.
-pub(super) struct Wanted<'a> {
-    pub(super) kind: &'a str,
-    pub(super) name: Option<&'a str>,
-    namespace: Option<&'a str>,
-}
-
-impl<'a> Wanted<'a> {
-    fn parse(text: &'a str) -> Self {
-        let mut parts = text.trim().split('/').filter(|part| !part.is_empty());
-        Self {
-            kind: parts.next().unwrap_or_default(),
-            name: parts.next_back(),
-            namespace: parts.next(),
-        }
-    }
-
-    pub(super) fn is_kind_of(&self, manifest: &Manifest) -> bool {
-        manifest.kind.eq_ignore_ascii_case(self.kind)
-    }
-
-    pub(super) fn find(&self, traced: &Traced) -> Vec<usize> {
-        let manifests = traced.rendered.manifests.iter().enumerate();
-        let found = manifests.filter(|(index, manifest)| {
-            self.is_kind_of(manifest)
-                && self.name.is_none_or(|name| name == manifest.name)
-                && self
-                    .namespace
-                    .is_none_or(|wanted| namespace(traced, *index) == wanted)
-        });
-        found.map(|(index, _)| index).collect()
-    }
-}
-
-fn namespace(traced: &Traced, manifest: usize) -> String {
-    let path = ValuePath::default().key("metadata").key("namespace");
-    path.find(&traced.data(manifest))
-        .map(scalar_text)
-        .unwrap_or_default()
-        .to_string()
-}
 
 /// Explains `field` of `resource`. With no field, it explains why the resource is there, or is not.
 pub fn explain_field(
@@ -63,35 +20,16 @@ pub fn explain_field(
     resource: &str,
     field: &str,
 ) -> Result<Explanation, ExplainError> {
-    let wanted = Wanted::parse(resource);
-    let manifests = &traced.rendered.manifests;
-    let index = match wanted.find(traced)[..] {
-        [] => return Ok(absent::resource(traced, &wanted)),
-        [index] => index,
-        // Helm applies equal resources in order, so the last counts.
-        ref all @ [.., last]
-            if wanted.name.is_some()
-                && all
-                    .iter()
-                    .all(|index| namespace(traced, *index) == namespace(traced, last)) =>
-        {
-            last
-        }
-        ref all => {
-            let name = |index: &usize| match wanted.name {
-                Some(name) => format!("{}/{}/{name}", wanted.kind, namespace(traced, *index)),
-                None => resource_name(&manifests[*index]),
-            };
-            let names = Vec::from_iter(all.iter().take(30).map(name)).join(", ");
-            return Err(ExplainError(format!(
-                "{} resources match {resource:?}; name one: {names}",
-                all.len()
-            )));
-        }
+    let wanted = Wanted::parse(resource)?;
+    let Some(resource) = wanted.one(traced)? else {
+        return Ok(absent::resource(traced, &wanted));
     };
+    let index = resource.manifest;
+    let field = field.trim().trim_start_matches('.');
+    let is_whole = field.is_empty();
+    let field = &(resource.prefix + if is_whole { "kind" } else { field });
     let data = traced.data(index);
-    let is_whole = field.trim().is_empty();
-    let path = FieldPath::resolve(&data, if is_whole { "kind" } else { field });
+    let path = FieldPath::resolve(&data, field);
     let Some(value) = path.path.find(&data) else {
         return Ok(absent::field(traced, index, field, &path));
     };

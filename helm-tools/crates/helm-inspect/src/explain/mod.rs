@@ -2,6 +2,7 @@
 
 mod absent;
 mod field;
+mod resource;
 mod value;
 
 use bstr::ByteSlice;

@@ -5,7 +5,7 @@ use helm_render::values::{Step, ValuePath};
 
 use super::field::counterpart;
 use super::{Explanation, TRIALS, VALUE_CHARS, resource_name, setting, shown};
-use crate::declaration::Declaration;
+use crate::declaration::{Declaration, without_values_prefix};
 use crate::nearest;
 use crate::trace::{Change, FieldPath, MARKER, Origin, Traced, is_empty, is_scalar};
 
@@ -14,8 +14,7 @@ const FIELD_BYTES: usize = 2500;
 
 /// Explains the value at `path`, such as `image.tag`.
 pub fn explain_value(traced: &Traced, path: &str) -> Explanation {
-    let path = path.trim().trim_start_matches(".Values.");
-    let path = FieldPath::resolve(&traced.values, path).path;
+    let path = FieldPath::resolve(&traced.values, without_values_prefix(path)).path;
     let declared = path
         .0
         .iter()
