@@ -125,6 +125,16 @@ async fn only_wider_access_is_a_risk() {
             &[],
         ),
         (
+            role("Role", "pods/*", "create"),
+            role("Role", "pods/exec", "create"),
+            &["pods/exec (create)"],
+        ),
+        (
+            role("Role", "'*/status'", "get"),
+            role("Role", "pods/status", "get"),
+            &[],
+        ),
+        (
             role("Role", "pods", "get"),
             role("ClusterRole", "pods", "get"),
             &["ClusterRole/app rules"],
@@ -226,4 +236,24 @@ async fn a_lost_value_gets_its_new_key_only_by_evidence() {
         "{review}"
     );
     assert_has!(review["warnings"].to_string(), "never");
+}
+
+#[tokio::test]
+async fn a_lost_value_is_not_blamed_for_a_field_that_only_starts_like_its_own() {
+    let side = |version, container| {
+        let template = workload("Deployment", "web", [container, "", ""]);
+        chart(version, &[("templates/a.yaml", &template)])
+    };
+    let charts = [
+        side(
+            "1.0.0",
+            "envFrom: [{secretRef: {name: {{ .Values.secret }} } }]",
+        ),
+        side("2.0.0", "env: text"),
+    ];
+    let values = json!({"values": "secret: mine"});
+    let review = Reviewer::start().await.charts(charts, values).await;
+    assert_concerns(&review, "risks", &["your value secret has no effect"]);
+    assert_concerns(&review, "blockers", &["env: must be a list"]);
+    assert!(review["blockers"][0]["path"].is_null(), "{review}");
 }

@@ -10,7 +10,7 @@ use kube_check::Identity;
 use super::Concern;
 use super::moved::{Search, Use};
 use super::release::Upgrade;
-use crate::declaration::Declaration;
+use crate::declaration::{Declaration, is_under};
 use crate::trace::{Traced, is_empty, is_scalar, leaves, scalar_text};
 
 /// A key of the user's that had an effect, and under which nothing has one any more.
@@ -41,20 +41,16 @@ impl Lost {
         }
     }
 
+    /// Whether it set `field` of `resource`, or something inside that.
     pub(super) fn had_set(&self, resource: &Identity, field: &str) -> bool {
         self.fields
             .iter()
-            .any(|(id, own)| id == resource && own.starts_with(field))
+            .any(|(id, own)| id == resource && is_under(own, field))
     }
 
     /// Whether `path` is this key, or lies under or above it.
     pub(super) fn overlaps(&self, path: &str) -> bool {
         let own = self.path.to_string();
-        let is_under = |inner: &str, outer: &str| {
-            inner
-                .strip_prefix(outer)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-        };
         is_under(&own, path) || is_under(path, &own)
     }
 
@@ -152,7 +148,7 @@ pub(super) fn values(upgrade: &Upgrade<'_>) -> Vec<Lost> {
     lost.collect()
 }
 
-/// Adds the lost keys under `declared`, each as high up as the new version has no use for anything.
+/// Adds the lost keys under `declared`. A map that the new version lacks altogether is one key.
 /// Says whether anything there still has an effect.
 fn collect(
     upgrade: &Upgrade<'_>,

@@ -136,7 +136,7 @@ impl<'a> Search<'a> {
         ))
     }
 
-    /// The field of `resources` that answers to the one in `used`.
+    /// The field of `resources` that corresponds to the one in `used`.
     fn field<'r>(&self, used: &Use<'_>, resources: &'r Resources) -> Option<&'r Data> {
         let new = self.upgrade.counterpart(used.resource, resources)?;
         translate(&used.field, &used.resource.data, &new.data).find(&new.data)
@@ -318,7 +318,7 @@ fn resemblance(from: &[Step], to: &[Step]) -> f64 {
         - to.len() as f64 / 100.0
 }
 
-/// The field of `new` that answers to a field of `old`: a list's item is found by its name or its content.
+/// The field of `new` that corresponds to a field of `old`: a list's item is found by its name or its content.
 fn translate<'a>(field: &ValuePath, mut old: &'a Data, mut new: &'a Data) -> ValuePath {
     let mut path = ValuePath::default();
     for step in &field.0 {

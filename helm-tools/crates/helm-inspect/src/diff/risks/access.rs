@@ -36,13 +36,13 @@ pub(super) fn risks(upgrade: &Upgrade<'_>, new: &Resource) -> Option<Concern> {
             .into_iter()
             .filter(|privilege| !had.contains(privilege))
             .collect();
-        let lost_limits = old.map(|old| {
-            limits(old)
-                .difference(&limits(new))
-                .map(|limit| format!("no longer {limit}"))
+        let lifted = old.map(|old| {
+            restrictions(old)
+                .difference(&restrictions(new))
+                .map(|restriction| format!("no longer {restriction}"))
                 .collect::<Vec<_>>()
         });
-        let all = [gained, lost_limits.unwrap_or_default()].concat();
+        let all = [gained, lifted.unwrap_or_default()].concat();
         (
             new.pod().filter(|_| !all.is_empty())?,
             format!("its pods get new privileges: {}", all.join(", ")),
@@ -59,6 +59,19 @@ fn words<'a>(rule: &'a Data, key: &str) -> impl Iterator<Item = &'a str> + use<'
     list_at(rule, key).iter().map(kube_check::fields::text)
 }
 
+/// Whether the list `key` of `rule` covers `wanted`, by RBAC's wildcards. `pods/*` is none.
+fn allows(rule: &Data, key: &str, wanted: &str) -> bool {
+    let subresource = wanted.split_once('/').map(|(_, subresource)| subresource);
+    words(rule, key).any(|word| match key {
+        _ if word == wanted || word == "*" => true,
+        "resources" => subresource.is_some() && word.strip_prefix("*/") == subresource,
+        "nonResourceURLs" => word
+            .strip_suffix('*')
+            .is_some_and(|start| wanted.starts_with(start)),
+        _ => false,
+    })
+}
+
 fn wider_rules(upgrade: &Upgrade<'_>, old: Option<&Resource>, new: &Resource) -> Option<String> {
     // A role without a predecessor may be a part of one that goes.
     let reaches =
@@ -72,14 +85,6 @@ fn wider_rules(upgrade: &Upgrade<'_>, old: Option<&Resource>, new: &Resource) ->
         .filter(reaches)
         .flat_map(|role| list_at(&role.data, "rules"))
         .collect();
-    let has = |rule: &Data, key: &str, wanted: &str| {
-        words(rule, key).any(|word| {
-            word == wanted
-                || word
-                    .strip_suffix('*')
-                    .is_some_and(|start| wanted.starts_with(start))
-        })
-    };
     let mut gained = BTreeMap::<_, BTreeSet<_>>::new();
     for rule in list_at(&new.data, "rules") {
         let names: Vec<_> = words(rule, "resourceNames").collect();
@@ -99,13 +104,13 @@ fn wider_rules(upgrade: &Upgrade<'_>, old: Option<&Resource>, new: &Resource) ->
             let covering: Vec<_> = granted
                 .iter()
                 .filter(|old| {
-                    group.is_none_or(|group| has(old, "apiGroups", group))
-                        && has(old, key, resource)
+                    group.is_none_or(|group| allows(old, "apiGroups", group))
+                        && allows(old, key, resource)
                         && covers_names(old)
                 })
                 .collect();
             for verb in words(rule, "verbs")
-                .filter(|verb| !covering.iter().any(|old| has(old, "verbs", verb)))
+                .filter(|verb| !covering.iter().any(|old| allows(old, "verbs", verb)))
             {
                 gained
                     .entry((
@@ -207,11 +212,15 @@ fn wider_binding(
     })
 }
 
+fn pod_spec(resource: &Resource) -> &Data {
+    resource
+        .pod()
+        .map_or(&Data::Null, |pod| at(&resource.data, pod))
+}
+
 /// Each container's security context, with its pod's.
 fn contexts(resource: &Resource) -> impl Iterator<Item = (&Data, &Data)> {
-    let pod = resource
-        .pod()
-        .map_or(&Data::Null, |pod| at(&resource.data, pod));
+    let pod = pod_spec(resource);
     let containers = list_at(pod, "containers")
         .iter()
         .chain(list_at(pod, "initContainers"));
@@ -226,9 +235,7 @@ fn setting<'a>((own, pod): (&'a Data, &'a Data), key: &str) -> &'a Data {
 }
 
 fn privileges(resource: &Resource) -> BTreeSet<String> {
-    let pod = resource
-        .pod()
-        .map_or(&Data::Null, |pod| at(&resource.data, pod));
+    let pod = pod_spec(resource);
     let is_on = |value: &Data| *value == Data::Bool(true);
     let mut found: BTreeSet<_> = ["hostNetwork", "hostPID", "hostIPC"]
         .into_iter()
@@ -268,7 +275,7 @@ fn privileges(resource: &Resource) -> BTreeSet<String> {
 }
 
 /// The restrictions that hold for every container.
-fn limits(resource: &Resource) -> BTreeSet<&'static str> {
+fn restrictions(resource: &Resource) -> BTreeSet<&'static str> {
     let all = |holds: &dyn Fn((&Data, &Data)) -> bool| {
         resource.pod().is_some() && contexts(resource).all(holds)
     };
@@ -276,7 +283,7 @@ fn limits(resource: &Resource) -> BTreeSet<&'static str> {
         *setting(context, "runAsNonRoot") == Data::Bool(true)
             || kube_check::quantity(setting(context, "runAsUser")) > Some(0.0)
     };
-    let limits = [
+    let restrictions = [
         ("kept from running as root", all(&is_not_root)),
         (
             "kept from escalating privileges",
@@ -289,9 +296,9 @@ fn limits(resource: &Resource) -> BTreeSet<&'static str> {
             }),
         ),
     ];
-    limits
+    restrictions
         .into_iter()
         .filter(|(_, holds)| *holds)
-        .map(|(limit, _)| limit)
+        .map(|(restriction, _)| restriction)
         .collect()
 }

@@ -1,4 +1,4 @@
-//! What goes through, and hurts.
+//! The changes that the cluster accepts, and that may lose data, stop a service or widen access.
 
 mod access;
 mod storage;
