@@ -195,6 +195,34 @@ async fn check_prints_files_and_lines_and_gates_on_them() {
         code == Some(1) && output.starts_with("error: type: "),
         "{output}"
     );
+    let hook = files.write("hook.yaml", "hook: {enabled: false}\n");
+    let (_, output) = check(&["-f", &hook, "--set", "hook.other.key=1"]).await;
+    assert!(output.starts_with("warning: hook.other: "), "{output}");
+}
+
+#[tokio::test]
+async fn a_time_zone_is_refused_only_by_a_database_with_the_older_names() {
+    let job = "apiVersion: batch/v1\nkind: CronJob\nmetadata: {name: a}\nspec:\n  schedule: '@daily'\n  \
+        timeZone: Asia/Calcutta\n  jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]} } } }\n";
+    let (folder, zones) = (Files::new(), Files::new());
+    TestChart::new("app", "1.0.0")
+        .file("templates/job.yaml", job)
+        .write_to(folder.0.path());
+    let check = async || {
+        let mut check = command(&["check", folder.dir()], &[("TZDIR", zones.dir())]);
+        process::run(&mut check).await.stdout
+    };
+    // The least that RFC 8536 allows: one local time type, and its name of four bytes.
+    let zone = format!(
+        "TZif{}\x01\0\0\0\x04{}UTC\0",
+        "\0".repeat(35),
+        "\0".repeat(6)
+    );
+    zones.write("GMT", &zone);
+    assert_has!(check().await, "0 errors");
+    std::fs::create_dir(zones.0.path().join("US")).unwrap();
+    zones.write("US/Eastern", &zone);
+    assert_has!(check().await, "must be the name of a time zone");
 }
 
 #[tokio::test]

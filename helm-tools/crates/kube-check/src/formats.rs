@@ -246,9 +246,11 @@ pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
 }
 
 fn is_time_zone(name: &str) -> bool {
-    // Without a database of zones there is nothing to go by.
-    jiff::tz::db().is_definitively_empty()
-        || jiff::tz::TimeZone::get(name).is_ok_and(|zone| zone.iana_name() == Some(name))
+    match jiff::tz::TimeZone::get(name) {
+        Ok(zone) => zone.iana_name() == Some(name),
+        // The server has every zone. Some systems lack the older names, or all, and cannot tell.
+        Err(_) => jiff::tz::TimeZone::get("US/Eastern").is_err(),
+    }
 }
 
 fn is_schedule(text: &str) -> bool {

@@ -63,8 +63,17 @@ fn parse(text: &str) -> Option<f64> {
 
 /// How to write what `text` was meant to say.
 pub(crate) fn advice(text: &str) -> String {
-    let (digits, suffix) = split(text);
-    let suffix = suffix.trim().to_uppercase();
+    let joined = text.replace(' ', "");
+    let (digits, suffix) = split(&joined);
+    // `500 m` is half a CPU, and must not become 500M.
+    if text.split_whitespace().count() == 2
+        && !digits.is_empty()
+        && !suffix.is_empty()
+        && parse(&joined).is_some()
+    {
+        return format!("write {joined}");
+    }
+    let suffix = suffix.to_uppercase();
     let letter = suffix.trim_end_matches('B').trim_end_matches('I');
     match letter {
         "K" if !digits.is_empty() => format!("write {digits}Ki or {digits}k"),
@@ -93,7 +102,18 @@ mod tests {
         ] {
             assert_eq!(quantity(&text.into()), None, "{text}");
         }
-        assert_eq!(advice("512MB"), "write 512Mi or 512M");
+    }
+
+    #[test]
+    fn advice_keeps_the_amount_that_was_meant() {
+        for (text, advised) in [
+            ("512MB", "write 512Mi or 512M"),
+            ("512 MB", "write 512Mi or 512M"),
+            ("500 m", "write 500m"),
+            ("1 Gi", "write 1Gi"),
+        ] {
+            assert_eq!(advice(text), advised);
+        }
     }
 
     proptest! {

@@ -13,6 +13,7 @@ const FLUX: &str = "helm.toolkit.fluxcd.io/";
 const ARGO: &str = "argoproj.io/";
 /// Flux shortens a longer release name.
 const MAX_RELEASE_NAME: usize = 53;
+const EARLIER_LAYER: &str = "give those values as an earlier layer of a list";
 
 pub(super) struct Release {
     resource: Json,
@@ -239,7 +240,9 @@ impl Release {
         if let Some(namespace) = string(&helm["namespace"]).or(destination) {
             options.namespace = namespace.to_owned();
         }
-        options.kube_version = string(&helm["kubeVersion"]).map(str::to_owned);
+        if let Some(version) = string(&helm["kubeVersion"]) {
+            options.kube_version = Some(version.to_owned());
+        }
         let api_versions = items(&helm["apiVersions"]).iter().filter_map(string);
         options.api_versions.extend(api_versions.map(str::to_owned));
         options.skip_schema |= helm["skipSchemaValidation"] == true;
@@ -300,13 +303,12 @@ impl Release {
     }
 }
 
-const EARLIER_LAYER: &str = "give those values as an earlier layer of a list";
-
 /// Argo CD passes each as `--set` or `--set-string`, with its commas escaped unless it is a list.
 fn set_parameters(values: &mut UserValues, parameters: &[Json]) -> Result<(), GivenError> {
     for force_string in [false, true] {
-        let is_due = |parameter: &&Json| (parameter["forceString"] == true) == force_string;
-        for parameter in parameters.iter().filter(is_due) {
+        let is_of_this_flag =
+            |parameter: &&Json| (parameter["forceString"] == true) == force_string;
+        for parameter in parameters.iter().filter(is_of_this_flag) {
             let mut value = match &parameter["value"] {
                 Json::String(text) => text.clone(),
                 Json::Null => String::new(),

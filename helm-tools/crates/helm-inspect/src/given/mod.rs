@@ -3,7 +3,7 @@
 mod gitops;
 mod mistakes;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use std::sync::Arc;
 
@@ -14,6 +14,7 @@ use helm_render::values::{Step, UserValues, ValuePath, data_json, expand_dotted_
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
+use crate::declaration::is_under;
 use crate::outline::Outline;
 use crate::trace::leaves;
 use crate::validate::unknown_keys;
@@ -99,10 +100,10 @@ impl<'a> Reader<'a> {
         let notices = self.notices.len();
         self.add("", layer)?;
         let added = std::mem::replace(&mut self.values, earlier).into_table();
-        // Such a layer is no file for Helm, so JSON that is not YAML is no fault in it.
-        let is_no_fault = |notice: &mut Finding| notice.kind == FindingKind::Unreadable;
+        // Helm never reads such a layer as a file, so it may be JSON that is not YAML.
+        let is_about_json = |notice: &mut Finding| notice.kind == FindingKind::Unreadable;
         self.notices
-            .extract_if(notices.., is_no_fault)
+            .extract_if(notices.., is_about_json)
             .for_each(drop);
         self.overlay(&data_json(&expand_dotted_keys(self.chart, added).into()))
     }
@@ -144,7 +145,7 @@ impl<'a> Reader<'a> {
         let Err(error) = self.add_values(text) else {
             return Ok(());
         };
-        // A client that knows only the declared type sends a list as text.
+        // A client that takes the parameter for a string sends a list of layers as JSON text.
         match serde_json::from_str(yaml) {
             Ok(Layer::List(layers)) if !layers.is_empty() && name.is_empty() => {
                 return self.add(name, &Layer::List(layers));
@@ -176,10 +177,9 @@ impl<'a> Reader<'a> {
 
     /// Ends the reading.
     pub fn finish(self) -> Given {
-        let values = self.values.into_table();
         Given {
             options: self.options,
-            values,
+            values: self.values.into_table(),
             notices: self.notices,
             texts: self.texts,
             set_by_flags: self.set_by_flags,
@@ -230,7 +230,7 @@ impl Given {
 
     /// For each finding, the file and the line that last set its value, or the nearest key above it.
     pub fn locate(&self, findings: &[&Finding]) -> Vec<Option<(&str, usize)>> {
-        let mut lines = std::collections::HashMap::new();
+        let mut lines = HashMap::new();
         for (text, outline) in self.texts.iter().filter_map(|t| Some((t, t.outline()?))) {
             let mut line = text.lines_before + 1;
             let mut offset = 0;
@@ -246,7 +246,10 @@ impl Given {
             let outer = path.rmatch_indices(['.', '[']).map(|(at, _)| &path[..at]);
             let mut nearest_first = [path].into_iter().chain(outer);
             let line = nearest_first.find_map(|path| lines.get(path).copied());
-            line.filter(|_| !self.set_by_flags.contains(path))
+            // A key that no file has came from the flag that set something inside it.
+            let is_new = !lines.contains_key(path);
+            let mut flags = self.set_by_flags.iter();
+            line.filter(|_| !flags.any(|flag| flag == path || is_new && is_under(flag, path)))
         };
         findings
             .iter()

@@ -39,7 +39,7 @@ pub(super) fn api_service(service: Node<'_>) {
     require_name(service, "spec.version", "spec.group");
 }
 
-pub(super) fn custom_resource(definition: Node<'_>) {
+pub(super) fn custom_resource_definition(definition: Node<'_>) {
     require_name(definition, "spec.names.plural", "spec.group");
     let group = definition.at("spec.group").text();
     let approval = definition
@@ -111,8 +111,8 @@ fn structural(node: Node<'_>, is_decoded: bool) {
             "x-kubernetes-int-or-string" => has_type |= value.is_true(),
             "x-kubernetes-preserve-unknown-fields" if value.is_true() => has_type = true,
             "x-kubernetes-preserve-unknown-fields" => value.refuse("must be true, or left out"),
-            "x-kubernetes-list-type" => marker(node, value, "array", &["atomic", "map", "set"]),
-            "x-kubernetes-map-type" => marker(node, value, "object", &["atomic", "granular"]),
+            "x-kubernetes-list-type" => merge_type(node, value, "array", &["atomic", "map", "set"]),
+            "x-kubernetes-map-type" => merge_type(node, value, "object", &["atomic", "granular"]),
             "x-kubernetes-list-map-keys" => list_keys(node, value),
             "default" => custom::check_default(value, node.data),
             "allOf" | "anyOf" | "oneOf"
@@ -152,7 +152,8 @@ fn additional_properties(node: Node<'_>, value: Node<'_>) {
     }
 }
 
-fn marker(node: Node<'_>, value: Node<'_>, of_type: &str, allowed: &[&str]) {
+/// Checks `x-kubernetes-list-type` or `x-kubernetes-map-type`.
+fn merge_type(node: Node<'_>, value: Node<'_>, of_type: &str, allowed: &[&str]) {
     if !allowed.contains(&value.text()) {
         value.refuse(value.not_among(allowed));
     } else if node.get("type").text() != of_type {

@@ -43,7 +43,7 @@ pub(crate) fn of(type_name: &str) -> Option<Relation> {
         "admissionregistration.v1.RuleWithOperations"
         | "admissionregistration.v1.NamedRuleWithOperations" => configuration::admission_rule,
         "apiregistration.v1.APIService" => definition::api_service,
-        "apiextensions.v1.CustomResourceDefinition" => definition::custom_resource,
+        "apiextensions.v1.CustomResourceDefinition" => definition::custom_resource_definition,
         _ => return None,
     })
 }

@@ -83,7 +83,7 @@ pub(super) fn spec(pod: Node<'_>) {
                 None => name.refuse(format_args!(
                     "the pod has no volume named {}{}",
                     name.shown(),
-                    suggestion(name.text(), volumes.keys().copied().take(1000))
+                    suggestion(name.text(), volumes.keys().copied())
                 )),
                 Some(false) if mount.data.get("devicePath").is_some() => name.refuse(
                     "a device must come from a persistentVolumeClaim or an ephemeral volume",

@@ -16,8 +16,8 @@ pub(super) fn deployment(spec: Node<'_>) {
     );
     let seconds = deadline.number().unwrap_or(DEFAULT_DEADLINE_SECONDS);
     if seconds <= ready.number().unwrap_or(0.0) {
-        let culprit = if deadline.is_null() { ready } else { deadline };
-        culprit.refuse(format_args!(
+        let given = if deadline.is_null() { ready } else { deadline };
+        given.refuse(format_args!(
             "progressDeadlineSeconds, which is {seconds}, must be above minReadySeconds"
         ));
     }
@@ -29,17 +29,12 @@ pub(super) fn selector(spec: Node<'_>) {
     if selector.get("matchLabels").is_zero() && selector.get("matchExpressions").is_zero() {
         selector.refuse("must select at least one label");
     }
-    selects_template(spec, &[]);
+    selects_template(spec);
 }
 
-/// `added` are the labels that the server gives the template.
-fn selects_template(spec: Node<'_>, added: &[&str]) {
+fn selects_template(spec: Node<'_>) {
     let labels = spec.at("template.metadata.labels");
-    for (key, wanted) in spec
-        .at("selector.matchLabels")
-        .entries()
-        .filter(|(key, _)| !added.contains(key))
-    {
+    for (key, wanted) in spec.at("selector.matchLabels").entries() {
         match labels.data.get(key) {
             Some(value) if text(value) == wanted.text() => {}
             Some(_) => labels.get(key).refuse(format_args!(
@@ -64,7 +59,7 @@ fn selects_template(spec: Node<'_>, added: &[&str]) {
             "DoesNotExist" => value.is_none(),
             _ => true,
         };
-        if !holds && !added.contains(&expression.get("key").text()) {
+        if !holds {
             expression.refuse("does not match the labels of the pod template");
         }
     }
@@ -73,7 +68,7 @@ fn selects_template(spec: Node<'_>, added: &[&str]) {
 pub(super) fn job(job: Node<'_>) {
     let spec = job.get("spec");
     if spec.get("manualSelector").is_true() {
-        return selects_template(spec, &[]);
+        return selects_template(spec);
     }
     let generated = [
         "controller-uid",
@@ -110,11 +105,11 @@ pub(super) fn autoscaler(spec: Node<'_>) {
             most.shown()
         ));
     }
-    let can_wake = spec
+    let can_scale_from_zero = spec
         .get("metrics")
         .items()
         .any(|metric| matches!(metric.get("type").text(), "Object" | "External"));
-    if least.number() == Some(0.0) && !can_wake {
+    if least.number() == Some(0.0) && !can_scale_from_zero {
         least.refuse("may be 0 only with a metric of type Object or External");
     }
 }

@@ -44,9 +44,9 @@ impl Rules {
         };
         let mutable: Vec<_> = paths(|check| matches!(check, Check::Mutable)).collect();
         let fixed = paths(|check| matches!(check, Check::Immutable)).map(|path| {
-            let inside = changed
-                .iter()
-                .filter(|field| path.holds(field) && !mutable.iter().any(|free| free.holds(field)));
+            let inside = changed.iter().filter(|field| {
+                path.contains(field) && !mutable.iter().any(|free| free.contains(field))
+            });
             (path.text, inside.collect::<Vec<_>>())
         });
         fixed.filter(|(_, inside)| !inside.is_empty()).collect()
@@ -55,7 +55,7 @@ impl Rules {
 
 impl Path {
     /// Whether `field` is this path, or lies under it.
-    fn holds(&self, field: &FieldPath) -> bool {
+    fn contains(&self, field: &FieldPath) -> bool {
         let matches = |(step, found): (&&str, &Step)| {
             *step == "*" || matches!(found, Step::Key(key) if key == step)
         };

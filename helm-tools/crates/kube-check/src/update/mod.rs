@@ -1,14 +1,15 @@
 //! What the server would say of a change to a resource that it holds.
 
 mod custom;
+mod service;
 mod stored;
 
 use go_template::Data;
 
 use crate::fields::{at, list_at, text_at};
-use crate::node::{Report, is_zero, shown};
+use crate::node::{Report, shown};
 use crate::quantity::quantity;
-use crate::rules::slot;
+
 use crate::schema::{self, Named, Type};
 use crate::{Cluster, FieldPath, Finding, Severity, Step, kinds};
 
@@ -16,18 +17,6 @@ const RECREATE: &str =
     "keep the old value, or delete the resource first so that it is created anew";
 /// How many of the changes under one fixed field a message spells out.
 const MAX_SPELT_OUT: usize = 4;
-/// The server drops these from a Service whose new type has no use for them, if they did not change.
-const DROPPED_WITH_TYPE: [&str; 9] = [
-    "allocateLoadBalancerNodePorts",
-    "clusterIP",
-    "clusterIPs",
-    "externalTrafficPolicy",
-    "healthCheckNodePort",
-    "ipFamilies",
-    "ipFamilyPolicy",
-    "loadBalancerClass",
-    "nodePort",
-];
 
 /// A reason for which the server refuses an update.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,15 +77,8 @@ impl Cluster {
             return self.stored(new);
         };
         let mut merged = stored::apply(named.as_type(), live, old, new, self.release());
-        // A Service keeps what it was allocated, even where the new manifest clears it.
         if named.name == "core.v1.Service" {
-            for key in ["clusterIP", "healthCheckNodePort"] {
-                if at(&merged, "spec").get(key).is_none_or(is_zero)
-                    && let Some(kept) = at(live, "spec").get(key)
-                {
-                    *slot(&mut merged, ["spec", key]) = kept.clone();
-                }
-            }
+            service::keep_allocated(&mut merged, live);
         }
         self.stored(&merged)
     }
@@ -139,7 +121,7 @@ impl Cluster {
                 remedy: Some("remove or change that field in the cluster first, with kubectl patch, or delete the resource"),
             }));
         }
-        refusals.retain(|refusal| !is_excused(named, &refusal.field, &live, &applied));
+        refusals.retain(|refusal| !is_only_for_create(named, &refusal.field, &live, &applied));
 
         let changed = self.differences(&live, &applied);
         let report = Report::new(&live, self.release());
@@ -147,7 +129,7 @@ impl Cluster {
             refusals.push(fixed_field(named, field, &inside, [&live, &applied]));
         }
         match named.name {
-            "core.v1.Service" => refusals.extend(service(old, &live, &applied)),
+            "core.v1.Service" => refusals.extend(service::refusals(old, &live, &applied)),
             "apiextensions.v1.CustomResourceDefinition" => {
                 refusals.extend(stored_version(&live, &applied))
             }
@@ -171,11 +153,11 @@ impl Cluster {
 }
 
 /// Whether only a new resource is refused for this field.
-fn is_excused(named: &Named, field: &FieldPath, live: &Data, applied: &Data) -> bool {
+fn is_only_for_create(named: &Named, field: &FieldPath, live: &Data, applied: &Data) -> bool {
     let ends_in = |keys: &[&str]| matches!(field.0.last(), Some(Step::Key(last)) if keys.iter().any(|key| last == key));
     match named.name {
         "core.v1.Service" => {
-            ends_in(&DROPPED_WITH_TYPE)
+            ends_in(&service::DROPPED_WITH_TYPE)
                 && field.find(live).is_some()
                 && field.find(live) == field.find(applied)
         }
@@ -249,66 +231,6 @@ fn fixed_field(named: &Named, field: &str, inside: &[&FieldPath], sides: [&Data;
         format!("cannot change once created: {changes}"),
         remedy,
     )
-}
-
-fn service(old: &Data, live: &Data, applied: &Data) -> Vec<Refusal> {
-    let both = |test: &dyn Fn(&Data) -> bool| test(live) && test(applied);
-    let has_address = both(&|side| text_at(side, "spec.type") != "ExternalName");
-    let is_balanced = both(&|side| text_at(side, "spec.type") == "LoadBalancer");
-    let is_checked =
-        is_balanced && both(&|side| text_at(side, "spec.externalTrafficPolicy") == "Local");
-    let mut refusals = Vec::new();
-    for (field, is_fixed) in [
-        ("spec.clusterIP", has_address),
-        ("spec.loadBalancerClass", is_balanced),
-        ("spec.healthCheckNodePort", is_checked),
-    ] {
-        let (before, after) = (at(live, field), at(applied, field));
-        if is_fixed && before != after {
-            let was = if at(old, field) == before {
-                shown(before)
-            } else {
-                "what the server allocated".to_owned()
-            };
-            let message = format!(
-                "cannot change once set: it goes from {was} to {}",
-                shown(after)
-            );
-            refusals.push(refusal(
-                field,
-                message,
-                "keep what the Service has, or delete it first, which changes its addresses",
-            ));
-        }
-    }
-    if let [Some(before), Some(after)] =
-        [live, applied].map(|side| list_at(side, "spec.ipFamilies").first())
-        && has_address
-        && before != after
-        && text_at(live, "spec.clusterIP") != "None"
-    {
-        refusals.push(refusal(
-            "spec.ipFamilies",
-            format!("the first family cannot change from {}", shown(before)),
-            "keep it, or delete the Service first",
-        ));
-    }
-    let is_headless = both(&|side| text_at(side, "spec.clusterIP") == "None");
-    let names_families = !is_zero(at(applied, "spec.ipFamilyPolicy"));
-    if is_headless
-        && !names_families
-        && is_zero(at(old, "spec.ipFamilyPolicy"))
-        && is_zero(at(live, "spec.selector"))
-        && !is_zero(at(applied, "spec.selector"))
-    {
-        let message = "is refused on a cluster with one IP family: the server made this headless Service require both while it had no selector";
-        refusals.push(refusal(
-            "spec.selector",
-            message.to_owned(),
-            "delete the Service first",
-        ));
-    }
-    refusals
 }
 
 fn stored_version(live: &Data, applied: &Data) -> Option<Refusal> {
