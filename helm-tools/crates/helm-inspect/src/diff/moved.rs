@@ -42,7 +42,6 @@ pub(super) struct Search<'a> {
     declared: Vec<ValuePath>,
     /// Each manifest, field and value of the new side.
     printed: Vec<(usize, ValuePath, ValuePath)>,
-    parsed: Parsed,
     tried: HashSet<Move>,
 }
 
@@ -56,7 +55,6 @@ impl<'a> Search<'a> {
             probe: given.clone(),
             declared,
             printed: upgrade.new.traced.printed_values(),
-            parsed: Parsed::default(),
             tried: HashSet::new(),
         }
     }
@@ -129,7 +127,7 @@ impl<'a> Search<'a> {
             guess.from.find(&self.probe)?.clone(),
         );
         let rendered = new.render_with(&values).ok()?;
-        Some(self.parsed.resources(
+        Some(Parsed.resources(
             &rendered,
             &mut self.upgrade.intended.clone(),
             &new.options.namespace,
