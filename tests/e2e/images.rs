@@ -5,13 +5,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use go_template::{Data, Table};
 use helm_inspect::images::{Answer, Found, Registry, Request, discover, list};
 use helm_inspect::trace::{Traced, with_value};
 use helm_render::chart::Chart;
-use helm_render::render::{Options, Selection, render};
+use helm_render::render::{Manifest, Options, render};
 use helm_render::values::{UserValues, ValuePath, data_json};
 use helm_render::yaml;
 use workspace_tests::process::workspace_root;
@@ -40,12 +40,14 @@ fn helm(archive: &Path, arguments: impl IntoIterator<Item = String>) -> Option<S
 }
 
 fn containers(printed: &str) -> BTreeSet<String> {
+    let documents = printed.split("\n---\n");
+    let documents = documents.filter(|document| document.contains("ontainers"));
+    containers_of(documents.map(|document| yaml::parse(document.as_bytes()).unwrap()))
+}
+
+fn containers_of(resources: impl Iterator<Item = Data>) -> BTreeSet<String> {
     let mut images = BTreeSet::new();
-    for document in printed
-        .split("\n---\n")
-        .filter(|document| document.contains("ontainers"))
-    {
-        let resource = yaml::parse(document.as_bytes()).unwrap();
+    for resource in resources {
         let specs = POD_SPECS
             .iter()
             .filter_map(|path| path.iter().try_fold(&resource, |data, key| data.get(key)));
@@ -78,18 +80,17 @@ fn archives() -> Vec<PathBuf> {
     archives
 }
 
-/// Trying every switch of every chart takes long, so by default these are the charts with few
-/// templates. `SAMPLE_TEMPLATE_KIB` raises the bound.
-fn samples() -> impl Iterator<Item = (PathBuf, Arc<Chart>)> {
-    let kib = std::env::var("SAMPLE_TEMPLATE_KIB").map_or(48, |kib| kib.parse::<usize>().unwrap());
-    archives().into_iter().filter_map(move |archive| {
-        let chart = Arc::new(Chart::from_path(&archive, None).unwrap());
-        let templates = chart
-            .with_descendants()
-            .into_iter()
-            .flat_map(Chart::templates);
-        let bytes: usize = templates.map(|file| file.data.len()).sum();
-        (bytes <= kib << 10).then_some((archive, chart))
+/// What `check` gives for each sample chart, on two threads.
+fn for_samples<T: Send>(check: impl Fn(&Path, &Arc<Chart>) -> T + Sync) -> Vec<T> {
+    let archives = Mutex::new(archives().into_iter());
+    let next = || archives.lock().unwrap().next();
+    let work = || {
+        let load = |archive: &Path| Arc::new(Chart::from_path(archive, None).unwrap());
+        Vec::from_iter(std::iter::from_fn(next).map(|archive| check(&archive, &load(&archive))))
+    };
+    std::thread::scope(|scope| {
+        let other = scope.spawn(work);
+        work().into_iter().chain(other.join().unwrap()).collect()
     })
 }
 
@@ -132,46 +133,52 @@ fn switches(chart: &Chart, prefix: &ValuePath) -> BTreeSet<ValuePath> {
     found
 }
 
-#[test]
-#[ignore = "needs helm and ../shared"]
-fn all_has_the_images_that_any_one_switch_gives() {
-    let mut total = 0;
-    let mut missed = Vec::new();
-    for (archive, chart) in samples() {
-        let listed = BTreeSet::from_iter(
-            answer(&chart, true, None)
-                .images
-                .into_iter()
-                .map(|image| image.full_image),
-        );
-        // Our engine, which is much faster, picks the switches that Helm is then asked about.
-        let ours = |values: &Table| {
-            let printed = render(&chart, values, &Options::default())
-                .and_then(|rendered| rendered.print(&Selection::default()));
-            containers(&String::from_utf8_lossy(&printed.unwrap_or_default()))
-        };
-        let mut known = ours(&Table::new());
-        for path in switches(&chart, &ValuePath::default()) {
-            if ours(&with_value(&Table::new(), &path, true.into())).is_subset(&known) {
-                continue;
-            }
-            let printed = helm(&archive, [format!("--set={path}=true")]).unwrap_or_default();
-            for image in containers(&printed) {
-                // What no runtime can pull is a warning of ours, and no image.
-                let is_image = image != "auto"
-                    && !image.ends_with(':')
-                    && !image.starts_with([':', '/'])
-                    && !image.is_empty();
-                if known.insert(image.clone()) && is_image {
-                    total += 1;
-                    missed.extend(
-                        (!listed.contains(&image))
-                            .then(|| format!("{} {path}: {image}", chart.metadata().name)),
-                    );
-                }
+/// The container images that Helm prints only with some switch on, each with the first such switch.
+fn images_of_switches(archive: &Path, chart: &Arc<Chart>) -> Vec<(ValuePath, String)> {
+    // Whole renders by our engine, which is much faster, pick the switches that Helm is asked about.
+    let options = Options {
+        lenient: true,
+        skip_schema: true,
+        ..Options::default()
+    };
+    let ours = |values: &Table| {
+        let manifests = render(chart, values, &options).map(|rendered| rendered.manifests);
+        containers_of(manifests.unwrap_or_default().iter().map(Manifest::data))
+    };
+    let mut known = ours(&Table::new());
+    let mut found = Vec::new();
+    for path in switches(chart, &ValuePath::default()) {
+        if ours(&with_value(&Table::new(), &path, true.into())).is_subset(&known) {
+            continue;
+        }
+        for image in containers(&helm(archive, [format!("--set={path}=true")]).unwrap_or_default())
+        {
+            // What no runtime can pull is a warning of ours, and no image.
+            let is_image = image != "auto"
+                && !image.ends_with(':')
+                && !image.starts_with([':', '/'])
+                && !image.is_empty();
+            if known.insert(image.clone()) && is_image {
+                found.push((path.clone(), image));
             }
         }
     }
+    found
+}
+
+#[test]
+#[ignore = "needs helm and ../shared"]
+fn all_has_the_images_that_any_one_switch_gives() {
+    let checked = for_samples(|archive, chart| {
+        let listed = answer(chart, true, None).images;
+        let given = images_of_switches(archive, chart).into_iter();
+        Vec::from_iter(given.map(|(path, image)| {
+            let is_listed = listed.iter().any(|listed| listed.full_image == image);
+            (!is_listed).then(|| format!("{} {path}: {image}", chart.metadata().name))
+        }))
+    })
+    .concat();
+    let (total, missed) = (checked.len(), Vec::from_iter(checked.iter().flatten()));
     println!(
         "{} of {total} images that a switch gives; missed: {missed:#?}",
         total - missed.len()
@@ -179,46 +186,50 @@ fn all_has_the_images_that_any_one_switch_gives() {
     assert!(total > 0 && missed.len() * 100 <= total * 2);
 }
 
+/// What becomes of a container image with the values for a registry.
+#[derive(Clone, Debug, PartialEq)]
+enum Relocated {
+    Moved,
+    NamedAsUnmoved,
+    Fault(String),
+}
+
+fn relocated(archive: &Path, chart: &Arc<Chart>) -> Vec<Relocated> {
+    const MIRROR: &str = "mirror.test/proxy";
+    let name = &chart.metadata().name;
+    let relocation = answer(chart, false, Registry::parse(MIRROR)).relocation;
+    let relocation = relocation.unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, data_json(&relocation.values.into()).to_string()).unwrap();
+    let Some(printed) = helm(archive, [format!("--values={}", file.path().display())]) else {
+        let fault = |_| Relocated::Fault(format!("{name}: Helm refuses the values"));
+        return Vec::from_iter(helm(archive, []).map(fault));
+    };
+    let images = containers(&printed).into_iter();
+    Vec::from_iter(images.filter(|image| image != "auto").map(|image| {
+        if image.starts_with(MIRROR) {
+            Relocated::Moved
+        } else if relocation.unmoved.contains(&image) {
+            println!("{name}: no value moves {image}");
+            Relocated::NamedAsUnmoved
+        } else {
+            Relocated::Fault(format!("{name}: {image}"))
+        }
+    }))
+}
+
 #[test]
 #[ignore = "needs helm and ../shared"]
 fn helm_renders_no_image_outside_the_registry_but_those_named() {
-    const MIRROR: &str = "mirror.test/proxy";
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let [mut moved, mut named] = [0, 0];
-    let mut faults = Vec::new();
-    for (archive, chart) in
-        samples().filter(|(_, chart)| render(chart, &Table::new(), &Options::default()).is_ok())
-    {
-        let relocation = answer(&chart, false, Registry::parse(MIRROR))
-            .relocation
-            .unwrap();
-        std::fs::write(&file, data_json(&relocation.values.into()).to_string()).unwrap();
-        let name = &chart.metadata().name;
-        let Some(printed) = helm(&archive, [format!("--values={}", file.path().display())]) else {
-            faults.push(format!("{name}: Helm refuses the values"));
-            continue;
-        };
-        for image in containers(&printed)
-            .into_iter()
-            .filter(|image| image != "auto")
-        {
-            if image.starts_with(MIRROR) {
-                moved += 1;
-            } else if relocation.unmoved.contains(&image) {
-                println!("{name}: no value moves {image}");
-                named += 1;
-            } else {
-                faults.push(format!("{name}: {image}"));
-            }
-        }
-    }
-    println!("{moved} container images moved, {named} named as unmoved; faults: {faults:#?}");
-    assert!(faults.is_empty() && moved > 5 * named);
+    let mut rest = for_samples(relocated).concat();
+    let [moved, named] = [Relocated::Moved, Relocated::NamedAsUnmoved]
+        .map(|wanted| rest.extract_if(.., |found| *found == wanted).count());
+    println!("{moved} container images moved, {named} named as unmoved; faults: {rest:#?}");
+    assert!(rest.is_empty() && moved > 5 * named);
 }
 
 /// Checks a chart with its defaults and with each values file, and counts the images compared.
-fn check(archive: &Path) -> usize {
-    let chart = Arc::new(Chart::from_path(archive, None).unwrap());
+fn check(archive: &Path, chart: &Arc<Chart>) -> usize {
     let files = files_in(
         &archive
             .with_file_name("values")
@@ -230,7 +241,7 @@ fn check(archive: &Path) -> usize {
             values.add_file(&std::fs::read(file).unwrap()).unwrap();
         }
         let rendered = render(
-            &chart,
+            chart,
             &values.into_table(),
             &Options {
                 lenient: true,
@@ -262,17 +273,7 @@ fn check(archive: &Path) -> usize {
 #[test]
 #[ignore = "needs helm and ../shared"]
 fn no_container_image_of_the_sample_charts_is_missed() {
-    let archives = archives();
-    let compared: usize = std::thread::scope(|scope| {
-        let halves = archives.chunks(archives.len() / 2 + 1);
-        let workers: Vec<_> = halves
-            .map(|half| scope.spawn(|| half.iter().map(|archive| check(archive)).sum::<usize>()))
-            .collect();
-        workers
-            .into_iter()
-            .map(|worker| worker.join().unwrap())
-            .sum()
-    });
+    let compared: usize = for_samples(check).iter().sum();
     assert!(
         compared > 300,
         "only {compared} images were compared; is ../shared there?"

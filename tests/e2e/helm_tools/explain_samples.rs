@@ -1,6 +1,6 @@
 //! `explain_chart` on public charts, judged by where Helm prints a marker.
 //!
-//! `CHARTS` names another folder of archives, and `SEED` picks other values.
+//! `SAMPLE_CHARTS` names another folder of archives, and `SEED` picks other values.
 
 use std::process::Command;
 use std::sync::Arc;
@@ -72,7 +72,7 @@ fn marked(chart: &Arc<Chart>, rng: &mut StdRng) -> Option<(ValuePath, Table)> {
 #[tokio::test]
 #[ignore = "needs helm and ../shared"]
 async fn the_marked_value_is_among_the_first_three() -> Result<()> {
-    let folder = std::env::var("CHARTS")
+    let folder = std::env::var("SAMPLE_CHARTS")
         .map_or(workspace_root().join("../shared/charts"), Into::into)
         .canonicalize()?;
     let mut rng = StdRng::seed_from_u64(std::env::var("SEED").map_or(Ok(1), |seed| seed.parse())?);

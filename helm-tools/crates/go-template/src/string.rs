@@ -180,11 +180,29 @@ impl Eq for Str {}
 impl Ord for Str {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let (left, right) = (self.as_bytes(), other.as_bytes());
-        // Most keys differ in their first byte, which saves a call of `memcmp`.
-        left.first()
-            .cmp(&right.first())
-            .then_with(|| left.cmp(right))
+        match (&self.0, &other.0) {
+            // Most keys are short. They end in zeros, so as numbers they need no call of `memcmp`.
+            (
+                Repr::Inline {
+                    len: left,
+                    bytes: lefts,
+                },
+                Repr::Inline {
+                    len: right,
+                    bytes: rights,
+                },
+            ) => {
+                let word = |bytes: &[u8; INLINE], at: usize| {
+                    u64::from_be_bytes(std::array::from_fn(|index| bytes[at + index]))
+                };
+                let at = |at| word(lefts, at).cmp(&word(rights, at));
+                at(0)
+                    .then_with(|| at(8))
+                    .then_with(|| at(INLINE - 8))
+                    .then(left.cmp(right))
+            }
+            _ => self.as_bytes().cmp(other.as_bytes()),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ pub type Tag = u32;
 /// Offsets are bytes of the running template's source.
 pub trait Tracer {
     /// A template starts: the top level of `source`, or a definition in it.
-    fn enter(&self, source_name: &str, definition: Option<&Str>, source: &Str);
+    fn enter(&self, source_name: &str, source: &Str);
 
     /// The running template has ended, with this output.
     fn leave(&self, output: &[u8]) -> Tag;

@@ -158,3 +158,21 @@ fn a_map_that_contains_itself_is_freed() {
     }
     assert_eq!(Rc::strong_count(&alive), 1);
 }
+
+#[test]
+fn strings_are_in_the_order_of_their_bytes() {
+    let bytes = |lengths| proptest::collection::vec(0_u8..3, lengths);
+    let parts = (bytes(0..24), bytes(0..4), bytes(0..4));
+    let config = ProptestConfig {
+        cases: 5000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let verdict = TestRunner::new(config).run(&parts, |(start, one, other)| {
+        let [one, other] = [one, other].map(|end| [&start[..], &end].concat());
+        prop_assert_eq!(Str::from(&one[..]).cmp(&other[..].into()), one.cmp(&other));
+        Ok(())
+    });
+    verdict.unwrap();
+}

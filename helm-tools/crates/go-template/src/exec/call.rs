@@ -78,8 +78,7 @@ impl Frame<'_> {
             );
         }
 
-        let arguments = &mut self.arguments[base..];
-        for argument in &mut arguments[usize::from(method.is_some())..] {
+        for argument in &mut self.arguments[base + usize::from(method.is_some())..] {
             if let Value::Object(object) = argument
                 && let Some(copy) = object.passed()
             {
@@ -89,10 +88,13 @@ impl Frame<'_> {
         let mut context: Context<'_> = *self.context;
         context.site = Some((self.entry, at));
         let result = match self.tracer {
-            None => (function.body)(&context, arguments),
+            None => (function.body)(&context, &mut self.arguments[base..]),
             Some(tracer) => {
                 context.tags = &self.argument_tags[base..];
-                let result = (function.body)(&context, &mut arguments.to_vec());
+                // The function takes its arguments, and the tracer needs them afterwards.
+                self.arguments.extend_from_within(base..);
+                let (arguments, copies) = self.arguments[base..].split_at_mut(context.tags.len());
+                let result = (function.body)(&context, copies);
                 if let Ok(result) = &result {
                     let name = method.map_or_else(|| self.template.word_at(at).into(), Str::text);
                     self.tag = tracer.call(&name, arguments, context.tags, result);

@@ -10,7 +10,7 @@ use crate::{Context, Error, Location, Result, Str, Tag, Template, Tracer, Value,
 
 /// A value, or Go's "no value".
 ///
-/// A pipeline iterate nil into no value, of which any field is no value again. `Some(Value::Nil)` is
+/// A pipeline turns nil into no value, of which any field is no value again. `Some(Value::Nil)` is
 /// a nil straight from a map or list, of which a field is an error: so `.a.b` fails, `(.a).b` not.
 type Slot = Option<Value>;
 
@@ -70,7 +70,7 @@ pub(crate) fn run(
     };
     let start = output.len();
     if let Some(tracer) = frame.tracer {
-        tracer.enter(entry.source_name, entry.definition, &entry.template.source);
+        tracer.enter(entry.source_name, &entry.template.source);
     }
     let flow = frame.block(entry.body.nodes, &dot, output);
     let tag = frame

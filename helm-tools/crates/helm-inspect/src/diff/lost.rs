@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use bstr::ByteSlice;
-use go_template::{Data, Table};
+use go_template::Data;
 use helm_render::values::{Step, ValuePath};
 use kube_check::Identity;
 
@@ -11,7 +11,7 @@ use super::Concern;
 use super::moved::{Search, Use};
 use super::release::Upgrade;
 use crate::declaration::{Declaration, is_under};
-use crate::trace::{Traced, is_empty, is_scalar, leaves, scalar_text};
+use crate::trace::{Traced, is_empty, is_scalar, leaves, scalar_text, without_value};
 
 /// A key of the user's that had an effect, and under which nothing has one any more.
 pub(super) struct Lost {
@@ -94,7 +94,7 @@ pub(super) fn values(upgrade: &Upgrade<'_>) -> Vec<Lost> {
         let values = paths
             .iter()
             .fold(new.side.given.values.clone(), |values, path| {
-                without(&values, &path.0)
+                without_value(&values, &path.0)
             });
         new.render_with(&values)
             .is_ok_and(|rendered| rendered.manifests == new.traced.rendered.manifests)
@@ -186,15 +186,4 @@ fn collect(
         lost.splice(before.., [path.clone()]);
     }
     has_effect
-}
-
-fn without(values: &Table, path: &[Step]) -> Table {
-    let mut values = values.clone();
-    if let [Step::Key(key), rest @ ..] = path
-        && let Some(Data::Map(inner)) = values.remove(key)
-        && !rest.is_empty()
-    {
-        values.insert(key.clone(), without(&inner, rest).into());
-    }
-    values
 }

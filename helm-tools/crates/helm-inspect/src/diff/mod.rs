@@ -179,7 +179,7 @@ impl<'a> Changes<'a> {
     }
 }
 
-/// Installs `old` and upgrades it to `new`, both in thought. Only a limit or a bad option is an error.
+/// Reviews an upgrade from `old` to `new`. Only a limit or a bad option is an error.
 pub fn compare(old: Side<'_>, new: Side<'_>) -> Result<Comparison, Problem> {
     let mut found = Comparison {
         notes: notes::between(old.chart, new.chart),

@@ -9,7 +9,7 @@ use go_template::{Data, Table};
 use helm_render::values::{Step, ValuePath};
 
 use super::release::Upgrade;
-use super::resource::{Parsed, Resource, Resources};
+use super::resource::{Resource, Resources, resources};
 use crate::declaration::{Declaration, GLOBAL};
 use crate::trace::{Origin, is_scalar, scalar_text, with_value};
 
@@ -127,7 +127,7 @@ impl<'a> Search<'a> {
             guess.from.find(&self.probe)?.clone(),
         );
         let rendered = new.render_with(&values).ok()?;
-        Some(Parsed.resources(
+        Some(resources(
             &rendered,
             &mut self.upgrade.intended.clone(),
             &new.options.namespace,

@@ -8,7 +8,7 @@ use helm_render::render::{Options, Problem, Rendered, crds, render};
 use helm_render::values::{Step, ValuePath};
 use kube_check::{Cluster, Identity};
 
-use super::resource::{Parsed, Resource, Resources};
+use super::resource::{Resource, Resources, resources};
 use super::{Concern, Side};
 use crate::Finding;
 use crate::trace::{Traced, with_value};
@@ -41,12 +41,11 @@ impl<'a> Release<'a> {
     fn render(
         side: Side<'a>,
         options: Options,
-        parsed: &mut Parsed,
         cluster: &mut Cluster,
     ) -> Result<Self, (Side<'a>, Problem)> {
         let traced = Traced::render(side.chart, &side.given.values, &options)
             .map_err(|problem| (side, problem))?;
-        let resources = parsed.resources(&traced.rendered, cluster, &options.namespace);
+        let resources = resources(&traced.rendered, cluster, &options.namespace);
         Ok(Self {
             side,
             options,
@@ -130,7 +129,6 @@ impl<'a> Upgrade<'a> {
             served_apis: Some(cluster.served()),
             ..options.clone()
         };
-        let mut parsed = Parsed::default();
         let mut intended = bare.clone();
         // Helm installs `crds/` before it renders.
         let mut prepared = bare.clone();
@@ -141,7 +139,7 @@ impl<'a> Upgrade<'a> {
                 .flat_map(kube_check::resources)
                 .for_each(|resource| prepared.define(resource));
         }
-        let mut before = Release::render(old, on(&prepared), &mut parsed, &mut intended)?;
+        let mut before = Release::render(old, on(&prepared), &mut intended)?;
         let found = before
             .resources
             .values()
@@ -157,9 +155,9 @@ impl<'a> Upgrade<'a> {
             ),
             ..on(&installed)
         };
-        let after = Release::render(new, upgrading.clone(), &mut parsed, &mut intended)?;
+        let after = Release::render(new, upgrading.clone(), &mut intended)?;
         // A CRD that only the new side has may tell that an old resource has no namespace.
-        before.resources = parsed.resources(
+        before.resources = resources(
             &before.traced.rendered,
             &mut intended.clone(),
             &options.namespace,
@@ -173,7 +171,7 @@ impl<'a> Upgrade<'a> {
                     ..upgrading
                 },
             );
-            rendered.map(|rendered| parsed.resources(&rendered, &mut intended, &options.namespace))
+            rendered.map(|rendered| resources(&rendered, &mut intended, &options.namespace))
         });
         let mut upgrade = Self {
             redrawn: redrawn.transpose().map_err(|problem| (new, problem))?,

@@ -112,49 +112,38 @@ impl Resource {
     }
 }
 
-/// Parses each distinct document once, since two versions have many in common.
-#[derive(Default)]
-pub(super) struct Parsed;
-
-impl Parsed {
-    /// Reads the resources of a render, and gives its CRDs to `cluster`.
-    pub(super) fn resources(
-        &mut self,
-        rendered: &Rendered,
-        cluster: &mut Cluster,
-        namespace: &str,
-    ) -> Resources {
-        let crds = rendered.crds.iter().map(|file| (None, file));
-        let manifests = (0..).map(Some).zip(&rendered.manifests);
-        let documents = crds.chain(manifests).flat_map(|(index, file)| {
-            let documents = file.documents.iter();
-            documents.map(move |document| (file, index, document))
-        });
-        let mut all = Vec::new();
-        for (file, index, document) in documents {
-            // The render has reported any manifest that is not YAML.
-            for data in document.data().into_iter().flat_map(kube_check::resources) {
-                cluster.define(data);
-                all.push((file, index, data.clone()));
-            }
+/// Reads the resources of a render, and gives its CRDs to `cluster`.
+pub(super) fn resources(rendered: &Rendered, cluster: &mut Cluster, namespace: &str) -> Resources {
+    let crds = rendered.crds.iter().map(|file| (None, file));
+    let manifests = (0..).map(Some).zip(&rendered.manifests);
+    let documents = crds.chain(manifests).flat_map(|(index, file)| {
+        let documents = file.documents.iter();
+        documents.map(move |document| (file, index, document))
+    });
+    let mut all = Vec::new();
+    for (file, index, document) in documents {
+        // The render has reported any manifest that is not YAML.
+        for data in document.data().into_iter().flat_map(kube_check::resources) {
+            cluster.define(data);
+            all.push((file, index, data.clone()));
         }
-        let resources = all.into_iter().map(|(file, manifest, data)| {
-            let mut id = cluster.identify(&data, namespace);
-            if id.name.is_empty() {
-                text_at(&data, "metadata.generateName").clone_into(&mut id.name);
-            }
-            (
-                (id.clone(), file.hook),
-                Resource {
-                    id,
-                    data,
-                    source: file.source.clone(),
-                    manifest,
-                    is_hook: file.hook,
-                },
-            )
-        });
-        // Of two with one identity, the later is applied over the earlier.
-        resources.collect()
     }
+    let resources = all.into_iter().map(|(file, manifest, data)| {
+        let mut id = cluster.identify(&data, namespace);
+        if id.name.is_empty() {
+            text_at(&data, "metadata.generateName").clone_into(&mut id.name);
+        }
+        (
+            (id.clone(), file.hook),
+            Resource {
+                id,
+                data,
+                source: file.source.clone(),
+                manifest,
+                is_hook: file.hook,
+            },
+        )
+    });
+    // Of two with one identity, the later is applied over the earlier.
+    resources.collect()
 }

@@ -2,6 +2,7 @@
 
 mod annotations;
 mod conventions;
+mod discover;
 mod keys;
 mod list;
 mod names;
@@ -15,19 +16,13 @@ mod tests;
 mod text;
 mod walk;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use helm_render::render::{Manifest, Rendered};
+pub use discover::discover;
 pub use list::{Answer, Request, list};
 use reference::Reference;
 pub use registry::{Registry, Relocation};
-use search::Search;
-
-/// Warnings beyond this many are only counted.
-const MAX_WARNINGS: usize = 100;
 
 /// The images of a chart.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -94,61 +89,4 @@ pub enum Found {
     Env,
     Config,
     Annotation,
-}
-
-/// Lists the images in `rendered`. Unless `recursive`, those that only subcharts name are left out.
-pub fn discover(rendered: &Rendered, recursive: bool) -> ImageList {
-    let mut warnings: Vec<String> = rendered.warnings.iter().map(ToString::to_string).collect();
-    let mut search = Search::default();
-    let crds = rendered.crds.iter().map(|file| (None, file));
-    for (index, manifest) in crds.chain((0..).map(Some).zip(&rendered.manifests)) {
-        search.index = index;
-        search.manifest(manifest, !recursive && is_from_subchart(manifest));
-    }
-    let (occurrences, search_warnings) = search.finish();
-
-    let mut listed: BTreeMap<&str, (Found, BTreeSet<&str>, BTreeSet<usize>)> = BTreeMap::new();
-    for occurrence in occurrences
-        .iter()
-        .filter(|occurrence| !occurrence.resource.left_out)
-    {
-        let (found, sources, manifests) = listed.entry(&occurrence.image).or_insert((
-            occurrence.found,
-            BTreeSet::new(),
-            BTreeSet::new(),
-        ));
-        *found = occurrence.found.min(*found);
-        sources.insert(&occurrence.resource.name);
-        manifests.extend(occurrence.manifest);
-    }
-    let all = occurrences.iter().map(|occurrence| &*occurrence.image);
-    let in_subcharts = BTreeSet::from_iter(all.filter(|image| !listed.contains_key(image)));
-    if !in_subcharts.is_empty() {
-        let count = in_subcharts.len();
-        let images = if count == 1 { "image" } else { "images" };
-        let are = if count == 1 { "is" } else { "are" };
-        let remedy = "set recursive to true for the whole list";
-        let warning = format!("{count} {images} found only in subcharts {are} left out; {remedy}");
-        warnings.insert(0, warning);
-    }
-    warnings.extend(search_warnings);
-    if warnings.len() > MAX_WARNINGS {
-        let more = warnings.split_off(MAX_WARNINGS).len();
-        warnings.push(format!("and {more} more warnings"));
-    }
-
-    let images = listed
-        .into_iter()
-        .map(|(text, (found, sources, manifests))| Image {
-            manifests: manifests.into_iter().collect(),
-            ..Image::new(text, Vec::from_iter(sources).join(", "), found)
-        });
-    ImageList {
-        images: images.collect(),
-        warnings,
-    }
-}
-
-fn is_from_subchart(manifest: &Manifest) -> bool {
-    manifest.source.split('/').nth(1) == Some("charts")
 }

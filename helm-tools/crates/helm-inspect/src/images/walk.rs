@@ -111,7 +111,7 @@ impl Search {
         if is_container {
             let [label, image] =
                 ["name", "image"].map(|key| field(key).and_then(scalar).unwrap_or_default());
-            let in_pod = self.in_workload() && position.embedding == 0 && name.ends_with('s');
+            let in_pod = self.is_workload && position.embedding == 0 && name.ends_with('s');
             let image = parts.complete("", image.trim());
             self.container(
                 &label,

@@ -49,7 +49,7 @@ impl FieldPath {
                 }
                 _ => Step::Key(word.into()),
             };
-            here = here.and_then(|data| ValuePath(vec![step.clone()]).find(data));
+            here = here.and_then(|data| step.find(data));
             field.path.0.push(step);
             field.found += usize::from(here.is_some());
             rest = after;

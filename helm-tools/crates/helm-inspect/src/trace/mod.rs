@@ -350,3 +350,16 @@ pub fn with_value(values: &Table, path: &ValuePath, value: Data) -> Table {
     *slot = value;
     root.as_map_mut().map(std::mem::take).unwrap_or_default()
 }
+
+/// `values` without what is at `path`, and without the maps that this leaves empty.
+pub(crate) fn without_value(values: &Table, path: &[Step]) -> Table {
+    let mut values = values.clone();
+    if let [Step::Key(key), rest @ ..] = path
+        && let Some(Data::Map(inner)) = values.remove(key)
+        && !rest.is_empty()
+    {
+        let inner = without_value(&inner, rest);
+        values.extend((!inner.is_empty()).then(|| (key.clone(), inner.into())));
+    }
+    values
+}

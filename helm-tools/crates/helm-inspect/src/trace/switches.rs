@@ -81,26 +81,6 @@ fn is_named_like_a_switch(path: &ValuePath) -> bool {
 }
 
 impl Traced {
-    /// Each value on which a skipped branch or a disabled subchart depends, with a value to try.
-    pub fn switches(&self) -> Vec<(ValuePath, Data)> {
-        let mut seen = HashSet::new();
-        let changes = self
-            .find_switches(|_, _| true)
-            .into_iter()
-            .map(|switch| switch.change);
-        changes
-            .filter(|change| {
-                change
-                    .path
-                    .0
-                    .iter()
-                    .all(|step| matches!(step, Step::Key(_)))
-            })
-            .filter(|change| seen.insert(format!("{change:?}")))
-            .map(|change| (change.path, change.value))
-            .collect()
-    }
-
     /// The switches of disabled subcharts, and of the branches whose file and text are `wanted`.
     pub(crate) fn find_switches(&self, wanted: impl Fn(&Str, &[u8]) -> bool) -> Vec<Switch<'_>> {
         let mut switches = Vec::new();

@@ -12,7 +12,7 @@ use super::declared::Switches;
 use super::survey::Survey;
 use super::uses::Uses;
 use crate::declaration::Declaration;
-use crate::trace::{Change, Traced, is_empty};
+use crate::trace::{Change, Traced, is_empty, without_value};
 use crate::{Finding, FindingKind};
 
 /// How many renders may go into confirming, into the search for one switch, and into all searches.
@@ -148,10 +148,8 @@ fn confirmed(
         return Vec::new();
     }
     *renders -= 1;
-    let mut rest = Data::from(given.clone());
-    for path in suspects {
-        remove(&mut rest, &path.0);
-    }
+    let without = |rest, path: &ValuePath| without_value(&rest, &path.0);
+    let rest = suspects.iter().fold(given.clone(), without);
     let refusals = |render: &Traced| {
         let problems = render.rendered.warnings.iter();
         Vec::from_iter(
@@ -160,14 +158,11 @@ fn confirmed(
                 .cloned(),
         )
     };
-    let is_same = rest
-        .as_map()
-        .and_then(|rest| traced.with_values(rest, false))
-        .is_some_and(|other| {
-            other.rendered.manifests == traced.rendered.manifests
-                && other.rendered.notes == traced.rendered.notes
-                && refusals(&other) == refusals(traced)
-        });
+    let is_same = traced.with_values(&rest, false).is_some_and(|other| {
+        other.rendered.manifests == traced.rendered.manifests
+            && other.rendered.notes == traced.rendered.notes
+            && refusals(&other) == refusals(traced)
+    });
     match suspects {
         _ if is_same => suspects.to_vec(),
         [_] => Vec::new(),
@@ -182,18 +177,6 @@ fn confirmed(
             [first, second]
                 .map(|half| confirmed(traced, given, half, renders))
                 .concat()
-        }
-    }
-}
-
-/// Removes the value at `path`, and the maps that this leaves empty.
-fn remove(data: &mut Data, path: &[Step]) {
-    if let (Some(table), [Step::Key(key), rest @ ..]) = (data.as_map_mut(), path)
-        && let Some(inner) = table.get_mut(key)
-    {
-        remove(inner, rest);
-        if rest.is_empty() || is_empty(inner) {
-            table.remove(key);
         }
     }
 }

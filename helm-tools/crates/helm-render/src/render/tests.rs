@@ -105,3 +105,95 @@ fn a_runaway_chart_meets_a_limit_even_in_a_lenient_render() {
         assert_eq!(error.kind, ProblemKind::Limit(limit), "{template}");
     }
 }
+
+/// The kinds that a render with `values` has, if it leaves out what they do not change.
+fn changed_kinds(files: &[(&str, &str)], values: &str) -> Vec<String> {
+    let defaults = [("values.yaml", "{a: {up: false, b: 1}, c: 1}")];
+    let chart = chart(&[&defaults, files].concat());
+    let options = Options {
+        changed_since: Some(render(&chart, &Table::new(), &lenient()).unwrap().trace),
+        ..lenient()
+    };
+    let values = crate::yaml::parse_map(values.as_bytes()).unwrap();
+    let manifests = render(&chart, &values, &options).unwrap().manifests;
+    manifests
+        .into_iter()
+        .map(|manifest| manifest.kind)
+        .collect()
+}
+
+#[test]
+fn a_partial_render_runs_the_files_that_use_a_changed_value() {
+    let files = [
+        (
+            "templates/a.yaml",
+            "{{ if .Values.a.up }}kind: Tested{{ end }}",
+        ),
+        (
+            "templates/b.yaml",
+            "kind: Whole\nspec: {{ toJson .Values.a }}",
+        ),
+        (
+            "templates/c.yaml",
+            "kind: Beside\nspec: {{ with .Values.a }}{{ .b }}{{ end }}",
+        ),
+        (
+            "templates/d.yaml",
+            "kind: Included\nspec: {{ include \"x\" (dict \"v\" .Values.a) }}",
+        ),
+        ("templates/e.yaml", "kind: Failed{{ $_ := .Values.d.e }}"),
+        (
+            "templates/_x.tpl",
+            "{{ define \"x\" }}{{ ternary 1 2 .v.up }}{{ end }}",
+        ),
+    ];
+    assert_eq!(
+        changed_kinds(&files, "a: {up: true}"),
+        ["Included", "Tested", "Whole"]
+    );
+    assert_eq!(changed_kinds(&files, "a: {b: 2}"), ["Beside", "Whole"]);
+    assert_eq!(changed_kinds(&files, "d: {e: 1}"), ["Failed"]);
+}
+
+#[test]
+fn a_partial_render_runs_the_files_that_change_values_for_others() {
+    // Files run from the last name to the first.
+    let files = [
+        (
+            "templates/c.yaml",
+            "{{ $_ := set .Values \"kind\" (print \"K\" .Values.c) }}",
+        ),
+        (
+            "templates/b.yaml",
+            "{{ if .Values.a.up }}kind: Up{{ .Values.kind }}{{ end }}",
+        ),
+        ("templates/a.yaml", "kind: {{ .Values.kind }}"),
+    ];
+    assert_eq!(changed_kinds(&files, "a: {up: true}"), ["UpK1"]);
+    assert_eq!(changed_kinds(&files, "c: 2"), ["K2"]);
+}
+
+#[test]
+fn a_change_to_what_from_yaml_gave_is_not_seen_by_the_next_call() {
+    let read = "{{ $a := (fromYaml \"a: {kind: Read}\").a }}kind: {{ $a.kind }}{{ $_ := set $a \"kind\" \"Set\" }}";
+    let chart = chart(&[("templates/a.yaml", read), ("templates/b.yaml", read)]);
+    for _ in 0..2 {
+        let rendered = render(&chart, &Table::new(), &Options::default()).unwrap();
+        let kinds = rendered.manifests.iter().map(|manifest| &manifest.kind);
+        assert_eq!(Vec::from_iter(kinds), ["Read", "Read"]);
+    }
+}
+
+#[test]
+fn only_kubernetes_1_has_a_release_to_check_against() {
+    let minor = |version: &str| {
+        let kube_version = Some(version.to_owned());
+        Options {
+            kube_version,
+            ..lenient()
+        }
+        .kube_minor()
+        .ok()
+    };
+    assert_eq!([minor("v1.33.2"), minor("2.1")], [Some(33), None]);
+}

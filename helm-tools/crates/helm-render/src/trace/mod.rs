@@ -116,8 +116,6 @@ pub struct Branch {
 pub struct Output {
     /// The file that holds the template.
     pub source_name: Str,
-    /// The definition, unless it is the top level.
-    pub definition: Option<Str>,
     /// The whole text of that file.
     pub source: Str,
     /// Where that text came from, if `tpl` ran it.

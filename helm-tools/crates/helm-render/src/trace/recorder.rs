@@ -212,7 +212,7 @@ impl Recording {
 }
 
 impl Tracer for Recorder {
-    fn enter(&self, source_name: &str, definition: Option<&Str>, source: &Str) {
+    fn enter(&self, source_name: &str, source: &Str) {
         let mut this = self.0.borrow_mut();
         if this.running.is_empty() {
             this.last_read = NOTHING;
@@ -220,7 +220,6 @@ impl Tracer for Recorder {
         let name = this.names.entry(source_name.as_ptr().addr());
         let output = Output {
             source_name: name.or_insert_with(|| source_name.into()).clone(),
-            definition: definition.cloned(),
             source: source.clone(),
             ..Output::default()
         };

@@ -1,7 +1,7 @@
 //! The only file that knows the parser library.
 //!
 //! Helm's YAML reader descends from libyaml, so libyaml's Rust translation accepts and refuses
-//! nearly the same texts, in the same words. Its interface is C's; this is the safe face on it.
+//! nearly the same texts, in the same words. Its interface is C's; this file wraps it safely.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_void};

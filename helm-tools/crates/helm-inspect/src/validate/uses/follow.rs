@@ -44,7 +44,8 @@ impl<'a> Follower<'a> {
         }
         // A template that calls itself may go down to any depth.
         if !self.running.insert(name.clone()) {
-            return self.graph.use_whole(dot);
+            self.graph.use_whole(dot);
+            return Ok(());
         }
         self.called.insert(name.clone());
         self.templates.survey(name, dot, self)?;
@@ -211,7 +212,7 @@ impl Surveyor for Follower<'_> {
                 match name {
                     Some(name) => self.include(&name, &dot)?,
                     None => {
-                        self.graph.use_whole(&dot)?;
+                        self.graph.use_whole(&dot);
                         self.unaddressed = self.either(&self.unaddressed.clone(), &dot)?;
                     }
                 }
@@ -221,7 +222,7 @@ impl Surveyor for Follower<'_> {
         if let Some(result) = self.transparent(&function, arguments)? {
             return Ok(result);
         }
-        self.graph.use_whole(&self.graph.union(arguments))?;
+        self.graph.use_whole(&self.graph.union(arguments));
         if function.starts_with("from") {
             // A parsed map is often merged into, and must keep what it gets.
             return self.graph.copy(&[vec![UNTRACKED]]);
@@ -230,6 +231,7 @@ impl Surveyor for Follower<'_> {
     }
 
     fn print(&mut self, value: &Flow) -> Result<()> {
-        self.graph.use_whole(value)
+        self.graph.use_whole(value);
+        Ok(())
     }
 }

@@ -113,7 +113,8 @@ impl Graph {
     pub(super) fn take(&mut self, flow: &Flow, key: Option<&Str>) -> Result<Flow> {
         let holders = self.reach(flow, |node| node.merged.clone());
         if holders.len() > MAX_FOLLOWED {
-            return self.use_whole(flow).map(|()| vec![UNTRACKED]);
+            self.use_whole(flow);
+            return Ok(vec![UNTRACKED]);
         }
         let mut found = Vec::new();
         for id in holders {
@@ -153,7 +154,7 @@ impl Graph {
 
     /// Puts `value` into each of `targets`.
     pub(super) fn store(&mut self, targets: &Flow, key: Option<Str>, value: &Flow) -> Result<()> {
-        for target in self.writable(targets, value)? {
+        for target in self.writable(targets, value) {
             let old = self.nodes[target].stored.remove(&key).unwrap_or_default();
             let new = self.union(&[old, value.clone()]);
             self.nodes[target].stored.insert(key.clone(), new);
@@ -163,7 +164,7 @@ impl Graph {
 
     /// Gives each of `targets` the content of `source`.
     pub(super) fn merge(&mut self, targets: &Flow, source: &Flow) -> Result<()> {
-        for target in self.writable(targets, source)? {
+        for target in self.writable(targets, source) {
             let old = std::mem::take(&mut self.nodes[target].merged);
             self.nodes[target].merged = self.union(&[old, source.clone()]);
         }
@@ -171,19 +172,19 @@ impl Graph {
     }
 
     /// The `targets` that can keep `value`. Stored in any other, it counts as used whole.
-    fn writable(&mut self, targets: &Flow, value: &Flow) -> Result<Flow> {
+    fn writable(&mut self, targets: &Flow, value: &Flow) -> Flow {
         let kind = |id: &Id| &self.nodes[*id].kind;
         let is_lost = targets.iter().any(|id| *kind(id) == Kind::Untracked);
         let mut kept = targets.clone();
         kept.retain(|id| !matches!(kind(id), Kind::Untracked | Kind::Text(_)));
         if is_lost {
-            self.use_whole(value)?;
+            self.use_whole(value);
         }
-        Ok(kept)
+        kept
     }
 
     /// Marks `flow` and all that was put into it. Of a context, only named keys are ever used.
-    pub(super) fn use_whole(&mut self, flow: &Flow) -> Result<()> {
+    pub(super) fn use_whole(&mut self, flow: &Flow) {
         let content = |node: &Node| match node.kind {
             Kind::Context => Vec::new(),
             _ => {
@@ -194,7 +195,6 @@ impl Graph {
         for id in self.reach(flow, content) {
             self.nodes[id].whole = true;
         }
-        Ok(())
     }
 
     /// `flow`, and all that `next` leads to from there.

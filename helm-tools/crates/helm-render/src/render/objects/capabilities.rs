@@ -116,6 +116,13 @@ impl Options {
     /// The cluster's release: 34 for Kubernetes 1.34.
     pub fn kube_minor(&self) -> Result<u32, Problem> {
         let version = KubeVersion::parse(self.kube_version.as_deref())?;
+        if version.numbers[0] != 1 {
+            let message = format!(
+                "there is no Kubernetes {}; write the version like {DEFAULT_KUBE_VERSION}",
+                version.full
+            );
+            return Err(Problem::new(ProblemKind::Options, message));
+        }
         Ok(version.numbers[1].try_into().unwrap_or(u32::MAX))
     }
 }
