@@ -193,7 +193,7 @@ impl Ord for Str {
                 },
             ) => {
                 let word = |bytes: &[u8; INLINE], at: usize| {
-                    u64::from_be_bytes(std::array::from_fn(|index| bytes[at + index]))
+                    bytes[at..].first_chunk().copied().map(u64::from_be_bytes)
                 };
                 let at = |at| word(lefts, at).cmp(&word(rights, at));
                 at(0)

@@ -16,6 +16,8 @@ use super::{Traced, with_value};
 pub(crate) const MARKER: &str = "trial-value";
 /// How many values of one condition are tried, the most direct first.
 const VALUES_PER_CONDITION: usize = 6;
+/// A helper that merges maps key by key makes each condition depend on all of them.
+const NODES_PER_CONDITION: usize = 128;
 /// How many changes may be needed together.
 const MAX_CHANGES: usize = 4;
 
@@ -90,8 +92,8 @@ impl Traced {
             if !seen.insert((text.as_ptr(), branch.condition)) || !wanted(file, text) {
                 continue;
             }
-            let found =
-                Walk::new(&self.rendered.trace, &self.cache).all(branch.condition, Part::All, true);
+            let walk = Walk::new(&self.rendered.trace, &self.cache).at_most(NODES_PER_CONDITION);
+            let found = walk.all(branch.condition, Part::All, true);
             for path in found
                 .printed
                 .iter()

@@ -98,6 +98,7 @@ pub(super) struct Walk<'a> {
     /// For a map or list, the line is that of its start. For a scalar it is that of an action.
     is_scalar: bool,
     depth: usize,
+    max_nodes: usize,
 }
 
 impl<'a> Walk<'a> {
@@ -112,7 +113,13 @@ impl<'a> Walk<'a> {
             sites: Some(Vec::new()),
             is_scalar: true,
             depth: 0,
+            max_nodes: usize::MAX,
         }
+    }
+
+    /// Stops after the nearest `max_nodes` nodes.
+    pub(super) fn at_most(self, max_nodes: usize) -> Self {
+        Self { max_nodes, ..self }
     }
 
     /// What `part` of `tag` is made of, without the values that only decided it.
@@ -135,7 +142,7 @@ impl<'a> Walk<'a> {
     }
 
     fn node(&mut self, tag: Tag, part: Part) {
-        if tag == NOTHING || self.depth == MAX_DEPTH || !self.seen.insert((tag, part.clone())) {
+        if tag == NOTHING || self.is_spent() || !self.seen.insert((tag, part.clone())) {
             return;
         }
         self.depth += 1;
@@ -195,6 +202,10 @@ impl<'a> Walk<'a> {
             (Node::Output(output), _) => self.output(tag, output, part),
         }
         self.depth -= 1;
+    }
+
+    fn is_spent(&self) -> bool {
+        self.depth == MAX_DEPTH || self.seen.len() >= self.max_nodes
     }
 
     fn whole(&mut self, tags: impl IntoIterator<Item = Tag>) {
