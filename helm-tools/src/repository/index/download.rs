@@ -1,4 +1,4 @@
-//! Receives, inflates and parses an index at the same time, each on its own thread.
+//! Receives, inflates and parses an index at the same time, on several threads.
 
 use std::io::{self, Read};
 use std::sync::Arc;

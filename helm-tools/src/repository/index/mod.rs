@@ -6,6 +6,7 @@
 mod download;
 mod meter;
 mod read;
+mod tokens;
 mod visit;
 mod yaml;
 

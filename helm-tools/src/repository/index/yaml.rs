@@ -5,26 +5,18 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::ops::Range;
 
-use helm_render::yaml::{self, Event, MAX_DEPTH, Parser};
+use helm_render::yaml::MAX_DEPTH;
 use serde::de::{self, DeserializeSeed, Visitor};
 
 use super::ReadError;
 use super::meter::Meter;
+use super::tokens::{PIECE_BYTES, Token, Tokens};
 
 /// What anchors and aliases may add up to. Generators use them for a shared list or two.
 const MAX_ALIAS_BYTES: usize = 64 << 20;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Token {
-    Map,
-    List,
-    Close,
-    Text,
-    Null,
-}
-
 pub(super) struct Stream<'r> {
-    parser: Parser<'r>,
+    tokens: Tokens<'r>,
     meter: &'r Meter<'r>,
     /// The token that the next `deserialize_*` call starts from, and its text.
     token: Token,
@@ -42,7 +34,7 @@ pub(super) struct Stream<'r> {
 impl<'r> Stream<'r> {
     pub(super) fn new(source: impl Read + 'r, meter: &'r Meter<'r>) -> Result<Self, ReadError> {
         let mut stream = Self {
-            parser: Parser::new(source),
+            tokens: Tokens::new(source, PIECE_BYTES),
             meter,
             token: Token::Null,
             text: String::new(),
@@ -58,7 +50,7 @@ impl<'r> Stream<'r> {
     }
 
     pub(super) fn line(&self) -> usize {
-        self.parser.span().0.line + 1
+        self.tokens.line()
     }
 
     fn advance(&mut self) -> Result<Token, ReadError> {
@@ -67,7 +59,7 @@ impl<'r> Stream<'r> {
         match self.token {
             Token::Map | Token::List => self.depth += 1,
             Token::Close => self.depth -= 1,
-            Token::Text | Token::Null => {}
+            _ => {}
         }
         if let Some((_, depth, _)) = self.recording.last() {
             let before = self.alias_bytes;
@@ -92,6 +84,7 @@ impl<'r> Stream<'r> {
         Ok(self.token)
     }
 
+    /// Never an anchor or an alias.
     fn next_token(&mut self) -> Result<Token, ReadError> {
         loop {
             if let Some(position) = self.replaying.next() {
@@ -100,32 +93,20 @@ impl<'r> Stream<'r> {
                 self.alias_bytes += text.len() + 8;
                 return Ok(*token);
             }
-            let (token, anchor) = match self.parser.next_event()? {
-                Event::DocumentStart => continue,
-                Event::MappingStart { anchor } => (Token::Map, anchor),
-                Event::SequenceStart { anchor } => (Token::List, anchor),
-                Event::MappingEnd | Event::SequenceEnd => (Token::Close, None),
-                Event::DocumentEnd | Event::End => (Token::Null, None),
-                Event::Scalar(scalar) => {
-                    self.text.push_str(scalar.text);
-                    let null =
-                        scalar.plain && matches!(scalar.text, "" | "~" | "null" | "Null" | "NULL");
-                    (if null { Token::Null } else { Token::Text }, scalar.anchor)
+            match self.tokens.next()? {
+                (Token::Anchor, name) => {
+                    let anchor = (name.to_owned(), self.depth, self.tape.len());
+                    self.recording.push(anchor);
                 }
-                Event::Alias(name) => {
-                    self.replaying = self
-                        .anchors
-                        .get(name)
-                        .ok_or(ReadError::Shape { line: 0 })?
-                        .clone();
-                    continue;
+                (Token::Alias, name) => {
+                    let node = self.anchors.get(name);
+                    self.replaying = node.ok_or(ReadError::Shape { line: 0 })?.clone();
                 }
-            };
-            if let Some(name) = anchor {
-                self.recording
-                    .push((name.to_owned(), self.depth, self.tape.len()));
+                (token, text) => {
+                    self.text.push_str(text);
+                    return Ok(token);
+                }
             }
-            return Ok(token);
         }
     }
 
@@ -148,7 +129,7 @@ impl<'de> de::Deserializer<'de> for &mut Stream<'_> {
             Token::Map => visitor.visit_map(self),
             Token::List => visitor.visit_seq(self),
             Token::Text => visitor.visit_str(&self.text),
-            Token::Null | Token::Close => visitor.visit_unit(),
+            _ => visitor.visit_unit(),
         }
     }
 
@@ -204,16 +185,5 @@ impl<'de> de::MapAccess<'de> for Stream<'_> {
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, ReadError> {
         self.advance()?;
         seed.deserialize(self)
-    }
-}
-
-impl From<yaml::Error> for ReadError {
-    fn from(error: yaml::Error) -> Self {
-        match error {
-            yaml::Error::Io(error) => Self::Io(error),
-            yaml::Error::Syntax { line, .. } => Self::Syntax { line },
-            limit if limit.is_limit() => Self::Limit(limit.to_string()),
-            _ => Self::Syntax { line: 0 },
-        }
     }
 }
