@@ -48,11 +48,15 @@ use crate::worker::{MemoryPlan, Workers};
 /// A look through more versions than this, or through a larger index, leaves the reactor.
 pub(crate) const MANY_ITEMS: usize = 2000;
 const LARGE_INDEX: usize = 256 << 10;
+/// Long enough for a burst of questions about one chart, and short enough for a tag that moves.
+const REGISTRY_MAX_AGE: Duration = Duration::from_secs(10);
 
 /// What all calls share: settings, connections and caches.
 pub(crate) struct Repositories {
     limits: Limits,
     index_max_age: Duration,
+    /// For tag lists, and the manifest behind a tag.
+    registry_max_age: Duration,
     plain_http: bool,
     hub: Option<Url>,
     local: LocalAccess,
@@ -127,6 +131,11 @@ impl Repositories {
         });
         Ok(Self {
             index_max_age: settings.repo_index_max_age,
+            registry_max_age: match audience {
+                // A script that pushes a chart and then checks it must see what it pushed.
+                Audience::CommandLine => Duration::ZERO,
+                _ => settings.repo_index_max_age.min(REGISTRY_MAX_AGE),
+            },
             plain_http: settings.registry_plain_http,
             local: LocalAccess::new(settings, audience)?,
             outbound: Outbound::new(settings, guard)?,

@@ -218,7 +218,12 @@ async fn a_failing_helper_blocks_no_anonymous_pull_and_is_named_in_a_refusal() {
     for helper in ["test", "absent"] {
         let config = files.write("named.json", &json!({"credsStore": helper}).to_string());
         let server = HelmTools::with_env(
-            &["-registry-plain-http", "-registry-credentials", &config],
+            &[
+                "-registry-plain-http",
+                "-repo-index-max-age=0",
+                "-registry-credentials",
+                &config,
+            ],
             &[("PATH", &path)],
         )
         .await;

@@ -122,6 +122,16 @@ async fn the_freshness_rules_hold_across_processes() {
 }
 
 #[tokio::test]
+async fn a_command_sees_a_tag_that_has_just_moved() {
+    let (registry, cache) = (Upstream::start().await, Files::new());
+    for values in ["push: 1\n", "push: 2\n"] {
+        let chart = TestChart::new("app", "1.0.0").file("values.yaml", values);
+        let url = registry.push("app", &chart);
+        assert_eq!(ask(cache.dir(), &url, &[]).await.unwrap(), values);
+    }
+}
+
+#[tokio::test]
 async fn one_logins_content_is_not_given_without_it_even_in_an_outage() {
     let (upstream, files, cache) = (Upstream::start().await, Files::new(), Files::new());
     let chart = TestChart::new("app", "1.0.0").metadata("description", "confidential");

@@ -12,6 +12,12 @@ pub(super) async fn start() -> (Upstream, HelmTools) {
     )
 }
 
+/// With a server that asks the registry on every call.
+pub(super) async fn start_checking() -> (Upstream, HelmTools) {
+    let flags = ["-registry-plain-http", "-repo-index-max-age=0"];
+    (Upstream::start().await, HelmTools::start(&flags).await)
+}
+
 pub(super) fn push_all(registry: &Upstream, repository: &str, numbers: &[&str]) -> String {
     for chart in versions(numbers) {
         registry.push(repository, &chart);
@@ -252,7 +258,7 @@ async fn content_is_checked_against_its_digest() {
 
 #[tokio::test]
 async fn an_anonymous_token_is_fetched_once_and_again_when_it_expires() {
-    let (registry, server) = start().await;
+    let (registry, server) = start_checking().await;
     let (url, realm) = (
         push_all(&registry, "app", &["1.0.0"]),
         Upstream::start().await,

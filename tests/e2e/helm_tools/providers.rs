@@ -8,7 +8,7 @@ use tokio::net::{TcpListener, TcpStream};
 use workspace_tests::repository::{Delivery, Reply, TestChart, Upstream, index};
 
 use super::credentials::{login_flags, strs};
-use super::oci_repository::{image, push_all, start};
+use super::oci_repository::{image, push_all, start, start_checking};
 use super::{Files, HelmTools, app, at, only, require_token, versions};
 
 const VALUES: &str = "get_chart_values";
@@ -30,7 +30,7 @@ fn too_many_requests() -> Reply {
 
 #[tokio::test]
 async fn a_cached_chart_costs_no_pull_and_a_moved_tag_is_seen() {
-    let (registry, server) = start().await;
+    let (registry, server) = start_checking().await;
     let realm = Upstream::start().await;
     realm.serve(
         "/token",
@@ -63,8 +63,35 @@ async fn a_cached_chart_costs_no_pull_and_a_moved_tag_is_seen() {
 }
 
 #[tokio::test]
-async fn a_registry_that_says_nothing_useful_to_a_head_gets_a_get() {
+async fn a_burst_of_questions_shares_one_check_and_a_new_version_is_still_found() {
     let (registry, server) = start().await;
+    let url = push_all(&registry, "app", &["1.0.0"]);
+    let started = Instant::now();
+    for tool in [
+        "get_latest_version_of_chart",
+        VALUES,
+        "get_chart_dependencies",
+        "get_chart_images",
+    ] {
+        server.text(tool, app(&url)).await;
+    }
+    // The tags, the manifest and the archive; and two checks for each time that they expired.
+    let allowed = 3 + 2 * (started.elapsed().as_secs() / 10);
+    assert!(registry.take_received().len() as u64 <= allowed);
+
+    for (version, wanted) in [("2.0.0", "^2"), ("3.0.0", "3.0.0"), ("v4.0.0", "4.0.0")] {
+        push_all(&registry, "app", &[version]);
+        let values = server.text(VALUES, at(&url, wanted)).await;
+        assert_eq!(values, format!("id: app-{version}\n"));
+    }
+    registry.take_received();
+    assert_has!(server.error(VALUES, at(&url, "^5")).await, "no version");
+    assert_eq!(registry.take_targets(), ["/v2/app/tags/list"]);
+}
+
+#[tokio::test]
+async fn a_registry_that_says_nothing_useful_to_a_head_gets_a_get() {
+    let (registry, server) = start_checking().await;
     let url = push_all(&registry, "app", &["1.0.0"]);
     server.text(VALUES, app(&url)).await;
     for status in [200, 404, 405] {
@@ -86,7 +113,7 @@ async fn a_registry_that_says_nothing_useful_to_a_head_gets_a_get() {
 
 #[tokio::test]
 async fn the_tags_and_the_latest_tag_are_checked_in_one_round_trip() {
-    let (registry, server) = start().await;
+    let (registry, server) = start_checking().await;
     let url = push_all(&registry, "app", &["1.0.0"]);
     server.text(VALUES, app(&url)).await;
     registry.take_received();
@@ -113,7 +140,7 @@ async fn the_tags_and_the_latest_tag_are_checked_in_one_round_trip() {
 
 #[tokio::test]
 async fn a_cached_chart_outlasts_a_429_and_an_outage_with_a_note() {
-    let (registry, server) = start().await;
+    let (registry, server) = start_checking().await;
     let url = push_all(&registry, "app", &["1.0.0"]);
     let manifest = TestChart::new("app", "1.0.0").manifest().to_string();
     let pinned = format!(
@@ -260,7 +287,7 @@ async fn a_refusal_that_may_mean_a_wrong_path_names_both_causes() {
 
 #[tokio::test]
 async fn images_with_higher_tags_do_not_hide_a_chart() {
-    let (registry, server) = start().await;
+    let (registry, server) = start_checking().await;
     let url = push_all(&registry, "app", &["0.6.0", "0.6.1"]);
     for tag in ["0.6.2", "1.0.0"] {
         registry.tag("app", tag, &image());

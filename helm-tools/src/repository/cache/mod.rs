@@ -23,7 +23,7 @@ use crate::blocking::off_reactor;
 
 /// After a failure that took this long, the upstream is left alone for three times as long.
 const SLOW_FAILURE: Duration = Duration::from_secs(5);
-/// A registry confirms an entry on every call. Its file is rewritten for that only this often.
+/// An entry with a short life is confirmed often. Its file is rewritten for that only this often.
 const REWRITE_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -230,7 +230,7 @@ impl Cache {
                 *counter = &self.stats.revalidations;
                 entry.checked = SystemTime::now();
                 entry.outage = None;
-                if query.max_age.is_zero()
+                if query.max_age < REWRITE_INTERVAL
                     && entry
                         .written
                         .elapsed()

@@ -154,10 +154,18 @@ impl<'a> OciSource<'a> {
 
     /// Finds the version that `wanted` selects, or with `None` only makes sure that there is a chart.
     async fn select(&self, wanted: Option<&str>) -> Result<Selection<'_>, HelmError> {
-        match self
-            .first_repository(|repository| self.select_in(repository, wanted))
-            .await
-        {
+        let select = |repository| async move {
+            match self.select_in(repository, wanted).await {
+                // What the cached tags lack may have been pushed since.
+                Err(HelmError::VersionNotFound(_) | HelmError::NotFound(_))
+                    if Box::pin(repository.revalidate_tags()).await =>
+                {
+                    Box::pin(self.select_in(repository, wanted)).await
+                }
+                outcome => outcome,
+            }
+        };
+        match self.first_repository(select).await {
             Err(HelmError::NotFound(_)) => Err(self.unknown_chart().await?),
             outcome => outcome,
         }

@@ -5,19 +5,17 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
-use std::time::Duration;
 
 use oci_client::Reference;
 use oci_client::errors::{OciEnvelope, OciErrorCode};
 use parking_lot::Mutex;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
-use tokio::sync::OnceCell;
 use url::Url;
 
 use super::OciUrl;
 use super::artifact::{Artifact, MAX_MANIFESTS, Manifest};
-use super::tags::Tags;
+use super::tags::TagLists;
 use super::url::is_repository;
 use crate::HelmError;
 use crate::repository::cache::{Entry, Fetched, Query};
@@ -42,14 +40,14 @@ pub(super) enum Look {
 /// One call's view of a repository. It asks for the tags, and about each tag, once.
 pub(super) struct Repository<'a> {
     pub(super) shared: &'a Repositories,
-    progress: &'a Progress,
+    pub(super) progress: &'a Progress,
     pub(super) registry: &'a str,
     pub(super) api: Url,
     pub(super) path: String,
     pub(super) lookup: LoginLookup,
     /// Held while a token is fetched, so that concurrent requests share it.
     pub(super) authenticating: tokio::sync::Mutex<()>,
-    pub(super) tags: OnceCell<Result<Tags, HelmError>>,
+    pub(super) tags: TagLists,
     artifacts: Mutex<HashMap<String, Result<Artifact, HelmError>>>,
 }
 
@@ -75,7 +73,7 @@ impl<'a> Repository<'a> {
             path,
             lookup,
             authenticating: tokio::sync::Mutex::new(()),
-            tags: OnceCell::new(),
+            tags: TagLists::new(),
             artifacts: Mutex::default(),
         })
     }
@@ -93,11 +91,10 @@ impl<'a> Repository<'a> {
         Login::cache_key(self.lookup.login.as_ref(), resource)
     }
 
-    /// What can change in a registry is checked on every call.
     pub(super) fn query(&self, what: &str, target: &str) -> Query<'_> {
         Query {
             key: self.cache_key(what, target),
-            max_age: Duration::ZERO,
+            max_age: self.shared.registry_max_age,
             subject: self,
             progress: self.progress,
         }

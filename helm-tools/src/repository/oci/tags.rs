@@ -1,17 +1,19 @@
 //! A repository's tags, and the versions among them.
 
 use std::fmt;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use helm_render::version::Version;
 use reqwest::header::{HeaderMap, LINK};
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use tokio::sync::OnceCell;
 
 use super::repository::{JSON, Repository};
 use super::url::is_tag;
 use crate::HelmError;
 use crate::blocking::by_size;
-use crate::repository::cache::{Entry, Fetched};
+use crate::repository::cache::{Entry, Fetched, Query};
 use crate::repository::index::{Text, each};
 use crate::repository::select;
 use crate::telemetry::{client_span, traced};
@@ -41,9 +43,57 @@ impl Tags {
     }
 }
 
+/// The tags as one call has seen them.
+pub(super) struct TagLists {
+    started: SystemTime,
+    /// With the time when the registry last confirmed them.
+    cached: OnceCell<Result<(Tags, SystemTime), HelmError>>,
+    /// After the cached ones lacked what the caller asked for.
+    revalidated: OnceCell<Result<(Tags, SystemTime), HelmError>>,
+}
+
+impl TagLists {
+    pub(super) fn new() -> Self {
+        Self {
+            started: SystemTime::now(),
+            cached: OnceCell::new(),
+            revalidated: OnceCell::new(),
+        }
+    }
+}
+
 impl Repository<'_> {
     /// With `prefetch`, the tag that was the latest last time is checked in the same round trip.
     pub(super) async fn tags(&self, prefetch: bool) -> Result<&Tags, HelmError> {
+        let cached = || self.cached_tags(self.shared.registry_max_age, prefetch);
+        let tags = match self.tags.revalidated.get() {
+            Some(tags) => tags,
+            None => self.tags.cached.get_or_init(cached).await,
+        };
+        Ok(&tags.as_ref().map_err(HelmError::clone)?.0)
+    }
+
+    /// Asks the registry, if the tags are from before this call. Says whether they were.
+    pub(super) async fn revalidate_tags(&self) -> bool {
+        let tags = &self.tags;
+        let is_old = matches!(tags.cached.get(), Some(Ok((_, checked))) if *checked < tags.started)
+            && !self.progress.has_note(self);
+        if is_old {
+            let revalidate = || self.cached_tags(Duration::ZERO, false);
+            tags.revalidated.get_or_init(revalidate).await;
+        }
+        is_old
+    }
+
+    pub(super) fn knows_tags(&self) -> bool {
+        self.tags.cached.initialized()
+    }
+
+    async fn cached_tags(
+        &self,
+        max_age: Duration,
+        prefetch: bool,
+    ) -> Result<(Tags, SystemTime), HelmError> {
         let load = async |known: Option<Entry>| {
             let known = known.map(|entry| Tags(entry.body));
             let check_latest = async {
@@ -64,23 +114,12 @@ impl Repository<'_> {
                 tags => Fetched::New(Entry::new(self.shared.budget.track(tags))),
             })
         };
-        let cached = || async {
-            let entry = self
-                .shared
-                .registry_cache
-                .get(self.query("tags", ""), load)
-                .await?;
-            Ok(Tags(entry.body))
+        let query = Query {
+            max_age,
+            ..self.query("tags", "")
         };
-        self.tags
-            .get_or_init(cached)
-            .await
-            .as_ref()
-            .map_err(HelmError::clone)
-    }
-
-    pub(super) fn knows_tags(&self) -> bool {
-        self.tags.initialized()
+        let entry = self.shared.registry_cache.get(query, load).await?;
+        Ok((Tags(entry.body), entry.checked))
     }
 
     async fn list_tags(&self) -> Result<Vec<u8>, HelmError> {
