@@ -27,6 +27,8 @@ struct Hostile {
     tool: &'static str,
     body: String,
     patience: Duration,
+    /// Whether it is sent again when the server is busy.
+    insists: bool,
 }
 
 fn hostile(tool: &'static str, arguments: Value) -> Hostile {
@@ -34,6 +36,7 @@ fn hostile(tool: &'static str, arguments: Value) -> Hostile {
         tool,
         body: wire::call(Era::Legacy, 1, tool, arguments).to_string(),
         patience: Duration::MAX,
+        insists: false,
     }
 }
 
@@ -106,7 +109,11 @@ fn costly_charts(upstream: &Upstream) -> Vec<Hostile> {
 
     let url = upstream.publish("/greedy", &[greedy()]);
     for values in ["mib: 4000", "mib: 4000", "spin: true"] {
-        calls.push(hostile("render_chart", with!(app(&url), "values": values)));
+        calls.push(Hostile {
+            // On a slow machine they might never get the full allowance, which the test is about.
+            insists: true,
+            ..hostile("render_chart", with!(app(&url), "values": values))
+        });
     }
     calls
 }
@@ -177,14 +184,18 @@ async fn never_reading(server: &HelmTools, chart: &Value) -> Vec<TcpStream> {
 
 /// A result, an error and a refusal will all do, but not a broken connection or silence.
 async fn send(server: &HelmTools, call: Hostile) {
-    let request = server.0.post(&json!({})).body(call.body);
     // A job's seconds of CPU may take minutes on a busy machine, which is no hang.
     let exchange = async {
-        let response = request.send().await.expect("the server responds");
-        (
-            response.status(),
-            response.json::<Value>().await.expect("JSON"),
-        )
+        loop {
+            let request = server.0.post(&json!({})).body(call.body.clone());
+            let response = request.send().await.expect("the server responds");
+            let status = response.status();
+            let reply: Value = response.json().await.expect("JSON");
+            if !(call.insists && reply.to_string().contains("try again shortly")) {
+                return (status, reply);
+            }
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
     };
     if let Ok((status, reply)) = tokio::time::timeout(call.patience, exchange).await {
         let is_answer = reply["result"].is_object() || reply["error"].is_object();
