@@ -4,7 +4,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use tracing::Span;
 
 /// Fewer bytes than this are parsed or hashed in less time than it takes to wake a thread.
-const SMALL_INPUT: usize = 32 << 10;
+pub(crate) const SMALL_INPUT: usize = 32 << 10;
 
 /// Starts `job` at once on another thread, inside the current span. Its panic is the caller's.
 pub(crate) fn off_reactor<T: Send + 'static>(

@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use helm_inspect::{Finding, FindingKind, validate};
 
-use crate::command::{self, Environment, count};
+use crate::command::{self, Environment};
 use crate::template::Arguments;
+use crate::text::{count, one_line};
 
 /// Check that a chart installs with these values; exits with 1 on an error
 #[derive(Debug, clap::Parser)]
@@ -61,12 +62,8 @@ impl Check {
             count(warnings, "warning")
         );
         report.push_str(&(summary + "\n"));
-        // A chart's text must not reach the terminal as control sequences.
-        command::print(
-            report
-                .replace(|c: char| c.is_control() && c != '\n', " ")
-                .as_bytes(),
-        )?;
+        let lines = Vec::from_iter(report.split('\n').map(one_line));
+        command::print(lines.join("\n").as_bytes())?;
         let fails = errors > 0 || self.strict && warnings > 0;
         Ok(ExitCode::from(u8::from(fails)))
     }

@@ -2,9 +2,8 @@
 
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{Command, CommandFactory, FromArgMatches, Parser};
 use mcp_runtime::telemetry::TelemetryOptions;
 use mcp_runtime::{CommandLine, Launch, Purpose, ServerBuilder};
 
@@ -20,9 +19,6 @@ use crate::worker::{self, LimitFlags, Workers};
 
 /// Each index download holds a thread. Stalled ones must not use up those that other calls need.
 const MAX_BLOCKING_THREADS: usize = 16_384;
-
-/// Long enough for a client to have its list of tools before the first worker takes any CPU.
-const WARM_UP_DELAY: Duration = Duration::from_millis(20);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,11 +60,7 @@ pub fn run() -> ExitCode {
         return worker::serve();
     }
     let command = Flags::command().next_help_heading(None);
-    let command_line = CommandLine::parse(command.subcommands([
-        Template::command(),
-        Check::command(),
-        Diff::command(),
-    ]));
+    let command_line = CommandLine::parse(command.subcommands(subcommands()));
     match command_line.matches().subcommand() {
         Some(("template", matches)) => return command::run(matches, Template::run),
         Some(("check", matches)) => return command::run(matches, Check::run),
@@ -94,6 +86,22 @@ pub fn run() -> ExitCode {
     }
 }
 
+/// Building them is a measurable part of a short run, so those that cannot be meant are left out.
+fn subcommands() -> impl Iterator<Item = Command> {
+    let all = [
+        ("template", Template::command as fn() -> Command),
+        ("check", Check::command),
+        ("diff", Diff::command),
+    ];
+    let first = std::env::args_os().nth(1).unwrap_or_default();
+    let is_known =
+        first.is_empty() || first == "call" || all.iter().any(|(name, _)| first == *name);
+    let wanted = all
+        .into_iter()
+        .filter(move |(name, _)| !is_known || first == *name);
+    wanted.map(|(_, build)| build())
+}
+
 fn configure(server: ServerBuilder, launch: &Launch<'_>) -> anyhow::Result<ServerBuilder> {
     let Flags {
         max_result_bytes,
@@ -108,18 +116,12 @@ fn configure(server: ServerBuilder, launch: &Launch<'_>) -> anyhow::Result<Serve
     };
     let is_server = audience != Audience::CommandLine;
     let pager = Pager::new(if is_server { max_result_bytes } else { 0 });
-    if is_server {
-        worker::return_freed_memory_at_once();
-    }
     let plan = limits.plan(is_server);
+    if is_server {
+        worker::return_freed_memory_above(plan.spare);
+    }
     let workers = Arc::new(Workers::new(plan)?);
-    let repositories = Repositories::new(&settings, audience, plan.repositories, workers.clone())?;
-    tokio::spawn(async move {
-        if is_server {
-            tokio::time::sleep(WARM_UP_DELAY).await;
-        }
-        workers.warm_up();
-    });
+    let repositories = Repositories::new(&settings, audience, plan.repositories, workers)?;
     // Queries written for mcp-helm keep working.
     let names = TelemetryOptions::default()
         .service_name("mcp-helm")

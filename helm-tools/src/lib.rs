@@ -8,10 +8,12 @@ mod diff;
 mod error;
 mod memory;
 mod paging;
+mod release;
 mod repository;
 mod settings;
 mod telemetry;
 mod template;
+mod text;
 mod tools;
 mod worker;
 

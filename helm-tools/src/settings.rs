@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// How repositories are reached. The server, `call` and `template` take the same flags.
+/// How repositories are reached. The server and every command take the same flags.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Repositories", about = None, long_about = None)]
 pub(crate) struct Settings {

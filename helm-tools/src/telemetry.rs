@@ -209,7 +209,7 @@ fn observe_workers(meter: &Meter, workers: &Arc<WorkerStats>) {
         .with_unit("s")
         .with_description("CPU time of jobs.")
         .with_callback(move |observer| {
-            observer.observe(stats.cpu_ms.load(Relaxed) as f64 / 1e3, &[])
+            observer.observe(stats.cpu_nanos.load(Relaxed) as f64 / 1e9, &[])
         })
         .build();
     let stats = Arc::clone(workers);

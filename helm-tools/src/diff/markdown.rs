@@ -4,7 +4,8 @@
 
 use helm_inspect::Review;
 
-use super::text::{self, one_line};
+use super::text;
+use crate::text::one_line;
 
 /// More backticks than any run of them in `text`.
 fn fence(text: &str, least: usize) -> String {

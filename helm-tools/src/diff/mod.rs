@@ -9,7 +9,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use helm_inspect::{Area, Review, Side, View, compare};
 
-use crate::command::{self, Environment, ValuesFlags};
+use crate::command::{self, Environment, ValuesFlags, WantedChart};
+use crate::text::count;
 
 const HAS_BLOCKERS: u8 = 2;
 
@@ -94,21 +95,20 @@ impl Diff {
             .from_version
             .as_ref()
             .or(self.to_version.as_ref().filter(|_| is_one_chart));
-        let fetch = |chart, repo: Option<&String>, version: Option<&String>| {
-            command::fetch(
-                environment,
-                chart,
-                repo.map(String::as_str),
-                version.map_or("", String::as_str),
-                true,
-            )
-        };
-        let loaded = [
-            fetch(&self.from_chart, self.repo.as_ref(), from_version)?,
-            fetch(to_chart, to_repo, self.to_version.as_ref())?,
+        let wanted = [
+            WantedChart {
+                chart: &self.from_chart,
+                repository: self.repo.as_deref(),
+                version: from_version.map_or("", String::as_str),
+            },
+            WantedChart {
+                chart: to_chart,
+                repository: to_repo.map(String::as_str),
+                version: self.to_version.as_deref().unwrap_or_default(),
+            },
         ];
-        environment.begin_job()?;
-        let (old, new) = (command::open(&loaded[0])?, command::open(&loaded[1])?);
+        let charts = environment.load(&wanted, true)?;
+        let (old, new) = (&charts[0], &charts[1]);
 
         let name = self.release_name.as_deref();
         let to_values = if self.to_values.is_empty() {
@@ -116,15 +116,15 @@ impl Diff {
         } else {
             &self.to_values
         };
-        let before = self.values.given(&old, name, &self.from_values)?;
-        let after = self.values.given(&new, name, to_values)?;
+        let before = self.values.given(old, name, &self.from_values)?;
+        let after = self.values.given(new, name, to_values)?;
         let comparison = compare(
             Side {
-                chart: &old,
+                chart: old,
                 given: &before,
             },
             Side {
-                chart: &new,
+                chart: new,
                 given: &after,
             },
         )?;
@@ -165,8 +165,8 @@ fn verdict(review: &Review) -> String {
     };
     format!(
         "{outcome}: {}, {}",
-        command::count(review.blockers.len(), "blocker"),
-        command::count(review.risks.len(), "risk")
+        count(review.blockers.len(), "blocker"),
+        count(review.risks.len(), "risk")
     )
 }
 

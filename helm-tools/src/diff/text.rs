@@ -4,15 +4,12 @@ use clap::builder::styling::{AnsiColor, Style};
 use helm_inspect::{Change, ChangeKind, Concern, Review};
 use serde_json::Value;
 
+use crate::text::one_line;
+
 const BOLD: Style = Style::new().bold();
 const RED: Style = AnsiColor::Red.on_default();
 const YELLOW: Style = AnsiColor::Yellow.on_default();
 const GREEN: Style = AnsiColor::Green.on_default();
-
-/// A chart's text must not reach the terminal as control sequences, or as a line of its own.
-pub(super) fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
 
 pub(super) fn place(concern: &Concern) -> String {
     let namespace = if concern.namespace.is_empty() {

@@ -3,6 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::{Page, Pager, clip};
+use crate::text::one_line;
 
 /// The bytes that a note takes besides its text, in either form.
 const OVERHEAD: usize = 16;
@@ -17,7 +18,7 @@ impl Pager {
             if room < 2 * OVERHEAD {
                 return false;
             }
-            *note = note.replace(char::is_control, " ");
+            *note = one_line(note);
             clip(note, room - OVERHEAD);
             let size = (super::json::size(note) + OVERHEAD).min(room);
             room -= size;

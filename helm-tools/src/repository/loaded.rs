@@ -8,7 +8,6 @@ use helm_render::chart::Chart;
 use serde::{Deserialize, Serialize};
 
 use super::cache::Entry;
-use super::dependencies::Requirements;
 use super::select;
 use crate::HelmError;
 use crate::worker::{Input, Job, register};
@@ -54,6 +53,8 @@ pub(crate) struct LoadedChart {
     expected_version: String,
     /// To be put in place of the archives under `charts/`.
     pub(super) dependencies: Vec<LoadedChart>,
+    /// Whether a job takes it as it is, and does not first report what it lacks.
+    pub(super) is_resolved: bool,
 }
 
 impl LoadedChart {
@@ -72,6 +73,7 @@ impl LoadedChart {
             expected_name: name.to_owned(),
             expected_version: version.to_owned(),
             dependencies: Vec::new(),
+            is_resolved: false,
         }
     }
 
@@ -86,7 +88,7 @@ impl LoadedChart {
             .collect()
     }
 
-    /// Reads the chart, in a worker.
+    /// Reads the chart. Only a job may call this.
     pub(crate) fn open(
         &self,
         unpacked: &dyn Fn(&Archive) -> Result<Arc<Chart>, HelmError>,
@@ -139,16 +141,13 @@ impl LoadedChart {
 }
 
 /// What the repository needs to know of a chart's Chart.yaml.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Summary {
     pub(super) name: String,
     pub(super) version: String,
     pub(super) app_version: String,
     pub(super) description: String,
     pub(super) deprecated: bool,
-    pub(super) lacks_dependencies: bool,
-    /// [`Requirements`] as JSON, which unlike a job's output may leave fields out.
-    pub(super) requirements: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -161,17 +160,13 @@ impl Job for Summarize {
     const RENDERS: bool = false;
 
     fn run(self, input: &Input) -> Result<Summary, HelmError> {
-        let chart = &input.chart().chart;
-        let metadata = chart.metadata();
-        let requirements = Requirements::of(chart);
+        let metadata = input.chart().chart.metadata();
         Ok(Summary {
             name: metadata.name.clone(),
             version: metadata.version.clone(),
             app_version: metadata.app_version.clone(),
             description: metadata.description.clone(),
             deprecated: metadata.deprecated,
-            lacks_dependencies: !requirements.missing.is_empty(),
-            requirements: serde_json::to_string(&requirements).unwrap_or_default(),
         })
     }
 }

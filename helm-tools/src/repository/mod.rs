@@ -13,13 +13,14 @@ mod local;
 mod location;
 mod named;
 mod oci;
+mod one_shot;
 mod outbound;
 mod progress;
+mod requirements;
 mod search;
 mod select;
 mod source;
 
-use std::io::IsTerminal;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,21 +30,23 @@ use self::budget::Budget;
 pub(crate) use self::cache::CacheStats;
 use self::cache::{Cache, Disk};
 use self::credentials::Credentials;
-use self::dependencies::CompleteArchives;
-use self::loaded::Summary;
 pub(crate) use self::loaded::{Archive, ChartData, LoadedChart};
+use self::loaded::{Summarize, Summary};
 use self::local::LocalAccess;
 use self::location::HttpUrl;
 pub(crate) use self::location::{Location, shown};
 use self::named::NamedRepositories;
+pub(crate) use self::one_shot::Fetcher;
 use self::outbound::{Guard, Outbound, TlsFiles};
 pub(crate) use self::progress::Progress;
+pub(crate) use self::requirements::{Requirements, Unmet};
 pub(crate) use self::search::{Hit, Words};
+pub(crate) use self::select::MAX_VERSION_BYTES;
 pub(crate) use self::source::{Release, Source};
 use crate::HelmError;
 use crate::paging::Pager;
 use crate::settings::{Audience, Limits, Settings, SettingsError};
-use crate::worker::{MemoryPlan, Workers};
+use crate::worker::{Outcome, Workers};
 
 /// A look through more versions than this, or through a larger index, leaves the reactor.
 pub(crate) const MANY_ITEMS: usize = 2000;
@@ -70,7 +73,6 @@ pub(crate) struct Repositories {
     /// Tag lists, and what is kept of manifests and configs.
     registry_cache: Cache,
     authorizations: oci::Authorizations,
-    complete_archives: CompleteArchives,
     pub(crate) workers: Arc<Workers>,
 }
 
@@ -148,7 +150,6 @@ impl Repositories {
             charts: Cache::new(u64::MAX, chart_bytes, &budget, disk.clone()),
             registry_cache: Cache::new(u64::MAX, automatic / 8, &budget, disk),
             authorizations: oci::Authorizations::new(),
-            complete_archives: CompleteArchives::new(),
             hub,
             named,
             budget,
@@ -197,12 +198,14 @@ impl Repositories {
         self.local.values_files(paths).await
     }
 
-    async fn summary(&self, chart: &LoadedChart) -> Result<Summary, HelmError> {
-        Ok(self
-            .workers
-            .run(&loaded::Summarize, &[chart], Pager::new(0))
-            .await?
-            .output)
+    async fn summary(&self, mut chart: LoadedChart) -> Result<Summary, HelmError> {
+        chart.is_resolved = true;
+        let charts = [chart];
+        let job = self.workers.run(&Summarize, &charts, Pager::new(0));
+        match job.await? {
+            Outcome::Finished(finished) => Ok(finished.output),
+            Outcome::Unmet(_) => Err(HelmError::crashed("it gave no summary")),
+        }
     }
 
     pub(crate) fn cache_stats(&self) -> [(&'static str, Arc<CacheStats>); 2] {
@@ -211,62 +214,4 @@ impl Repositories {
             ("chart", Arc::clone(&self.charts.stats)),
         ]
     }
-}
-
-/// Fetches one chart for a command that has no runtime of its own. Progress and notes go to
-/// standard error.
-///
-/// `name` is empty if `chart` names one chart; an empty `version` means the latest stable one.
-pub(crate) fn fetch_blocking(
-    settings: &Settings,
-    plan: MemoryPlan,
-    (chart, name): (&str, &str),
-    version: &str,
-    with_dependencies: bool,
-) -> anyhow::Result<LoadedChart> {
-    let workers = Arc::new(Workers::new(plan)?);
-    let repositories =
-        Repositories::new(settings, Audience::CommandLine, plan.repositories, workers)?;
-    let may_be_path = name.is_empty() && !chart.contains("://");
-    let location = repositories.locate(chart).map_err(|error| {
-        if may_be_path {
-            error.within("there is no chart at that path")
-        } else {
-            error
-        }
-    });
-    let location = match location? {
-        // As in Helm, a URL in place of a chart is an archive, whatever it ends in.
-        Location::Http(_) if name.is_empty() && chart.contains("://") => Location::Archive(
-            repositories
-                .named
-                .complete(HttpUrl::file(Url::parse(chart)?), true),
-        ),
-        location => location,
-    };
-    let progress = Progress::new(|_, _, message| {
-        if std::io::stderr().is_terminal() {
-            // Leaves the cursor at the start of the line, where the next output overwrites it.
-            eprint!("{message}\x1b[K\r");
-        }
-    });
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let source = Source::new(&repositories, &location, name, &progress);
-    let loaded = runtime.block_on(async {
-        if with_dependencies {
-            source.load_with_dependencies(version, true).await
-        } else {
-            source.load(version).await
-        }
-    });
-    if std::io::stderr().is_terminal() {
-        eprint!("\x1b[K");
-    }
-    for note in progress.notes() {
-        eprintln!("warning: {note}");
-    }
-    runtime.shutdown_background();
-    Ok(loaded?)
 }

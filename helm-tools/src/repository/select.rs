@@ -7,16 +7,17 @@ use crate::HelmError;
 use crate::blocking::blocking_if;
 
 const SUGGESTIONS: usize = 5;
-const MAX_CONSTRAINT_BYTES: usize = 256;
+/// Of a version or a constraint.
+pub(crate) const MAX_VERSION_BYTES: usize = 256;
 /// Suggestions come from no more names than this.
 const MAX_COMPARED: usize = 10_000;
 
 /// The position in `versions` (newest first) of the one that `wanted` selects: the same text, else the
 /// newest that satisfies it as a constraint. An empty `wanted` selects the latest stable version.
 pub(super) fn version(chart: &str, versions: &[&str], wanted: &str) -> Result<usize, HelmError> {
-    if wanted.len() > MAX_CONSTRAINT_BYTES {
+    if wanted.len() > MAX_VERSION_BYTES {
         return Err(HelmError::InvalidArguments(format!(
-            "the version or constraint is past the limit of {MAX_CONSTRAINT_BYTES} bytes"
+            "the version or constraint is past the limit of {MAX_VERSION_BYTES} bytes"
         )));
     }
     blocking_if(versions.len() > MANY_ITEMS, || {

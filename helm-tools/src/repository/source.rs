@@ -52,7 +52,7 @@ fn bounded(releases: impl Iterator<Item = Release>) -> Vec<Release> {
 
 /// One call's view of a repository, and of the chart that it names there.
 pub(crate) struct Source<'a> {
-    pub(super) shared: &'a Repositories,
+    shared: &'a Repositories,
     pub(crate) location: &'a Location,
     pub(crate) progress: &'a Progress,
     /// Empty where the URL names the chart.
@@ -283,7 +283,7 @@ impl<'a> Source<'a> {
         single: &Single<'_>,
         known: &'s OnceCell<Summary>,
     ) -> Result<&'s Summary, HelmError> {
-        let read = || async { self.shared.summary(&self.single(single, "").await?).await };
+        let read = || async { self.shared.summary(self.single(single, "").await?).await };
         known.get_or_try_init(|| Box::pin(read())).await
     }
 }

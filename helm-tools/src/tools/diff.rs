@@ -67,6 +67,7 @@ async fn diff_chart_versions(
         return Err(HelmError::InvalidArguments(message.to_owned()));
     }
     let from_target = chart.target(helm, cx)?;
+    helm.repositories.workers.warm_up();
     let to_location = helm
         .repositories
         .locate(to_url.as_ref().unwrap_or(&chart.repository_url))?;
@@ -98,11 +99,10 @@ async fn diff_chart_versions(
             None if !is_elsewhere => to,
             asked => helm.version_to_load(&from_source, asked).await?,
         };
-        let (old, new) = tokio::try_join!(
-            from_source.load_with_dependencies(from, true),
-            to_source.load_with_dependencies(to, true)
-        )?;
-        helm.job(&from_source, &job, &[&old, &new]).await.map(Json)
+        let (old, new) = tokio::try_join!(from_source.load(from), to_source.load(to))?;
+        helm.job(&from_source, &job, &mut [old, new])
+            .await
+            .map(Json)
     };
     helm.run(operation!("diff_chart_versions"), &from_source, work)
         .await

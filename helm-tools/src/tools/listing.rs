@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{ChartName, Helm, MAX_VERSION_BYTES, Target, search_words, within};
 use crate::HelmError;
-use crate::blocking::blocking_if;
+use crate::blocking::{SMALL_INPUT, blocking_if};
 use crate::paging::{Footer, List, Page, Paged, WithNotes};
 use crate::repository::{MANY_ITEMS, Release, Source, Words};
 use crate::telemetry::{operation, record_count};
@@ -154,7 +154,7 @@ impl Helm {
             .sum();
         // Past the end, the pager's own refusal applies.
         let skipped = if rest.is_empty() { rest.start } else { 0 };
-        let mut part = blocking_if(bytes > 32 << 10, || pager.cut(details, skipped))?;
+        let mut part = blocking_if(bytes > SMALL_INPUT, || pager.cut(details, skipped))?;
         let next = rest.start + part.next_offset.unwrap_or(described);
         part.next_offset = rest.contains(&next).then_some(next);
         Ok(Page::<Details>::of(&part)

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Helm;
 use crate::HelmError;
+use crate::release::ReleaseSettings;
 
 /// A caller's values: text, an object, or a list of these.
 #[derive(Serialize, Deserialize)]
@@ -61,20 +62,16 @@ impl Release {
         Ok(self.finish(self.reader(values, chart)?))
     }
 
-    /// These parameters win over what a GitOps resource says.
     pub(super) fn finish(&self, reader: Reader<'_>) -> Given {
         let mut given = reader.finish();
-        let options = &mut given.options;
-        if let Some(name) = non_empty(&self.args.release_name) {
-            options.release_name = name;
-        }
-        if let Some(namespace) = non_empty(&self.args.namespace) {
-            options.namespace = namespace;
-        }
-        options.kube_version = non_empty(&self.args.kube_version).or(options.kube_version.take());
-        options
-            .api_versions
-            .extend(self.args.api_versions.iter().flatten().cloned());
+        let args = &self.args;
+        let settings = ReleaseSettings {
+            name: args.release_name.as_deref().filter(|name| !name.is_empty()),
+            namespace: args.namespace.as_deref(),
+            kube_version: args.kube_version.as_deref(),
+            api_versions: args.api_versions.as_deref().unwrap_or_default(),
+        };
+        settings.apply(&mut given.options);
         given
     }
 

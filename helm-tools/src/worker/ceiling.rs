@@ -16,12 +16,15 @@ use mimalloc::MiMalloc;
 use parking_lot::Mutex;
 
 use super::limits::{JobLimits, Resource};
+use super::usage::{cpu_time, resident};
 
 const BYTES_BETWEEN_CHECKS: usize = 4 << 20;
 const TICK: Duration = Duration::from_millis(10);
 
 /// The resident bytes at which the job ends; 0 while no job runs, as always in the server.
 static MAX_RESIDENT: AtomicU64 = AtomicU64::new(0);
+/// The resident bytes above which the server keeps no freed memory; 0 in other processes.
+static MAX_SPARE: AtomicU64 = AtomicU64::new(0);
 /// The process's CPU time when the job began, and what the job may use.
 static CPU: Mutex<Option<(Duration, Duration)>> = Mutex::new(None);
 /// Ends the process.
@@ -75,6 +78,10 @@ fn count(bytes: usize) {
 
 #[cold]
 fn check_memory(wanted: u64) {
+    let spare = MAX_SPARE.load(Relaxed);
+    if spare > 0 {
+        set_purge_delay(resident().saturating_add(wanted) > spare);
+    }
     let max = MAX_RESIDENT.load(Relaxed);
     if max > 0 && (wanted > max || resident_aiming_for(max - wanted) + wanted > max) {
         stop(Resource::Memory);
@@ -87,10 +94,21 @@ fn stop(resource: Resource) {
     }
 }
 
-/// Makes this process's resident size follow its live bytes, which are what the server's budgets
-/// count. Otherwise a burst of large messages leaves it at more than twice that.
-pub(crate) fn return_freed_memory_at_once() {
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+/// Above `bytes`, makes this process's resident size follow its live bytes, which are what the
+/// server's budgets count. Otherwise a burst of large messages leaves it at more than twice that.
+/// Below, freed memory is kept for the next call, which spares that its page faults.
+pub(crate) fn return_freed_memory_above(bytes: u64) {
+    MAX_SPARE.store(bytes, Relaxed);
+}
+
+fn set_purge_delay(is_large: bool) {
+    let option = mimalloc::sys::mi_option_purge_delay;
+    let milliseconds = if is_large { 0 } else { 1000 };
+    if mimalloc::option_get(option) != milliseconds {
+        // With no delay, mimalloc would never come back to what is already waiting.
+        mimalloc::collect(true);
+        mimalloc::option_set(option, milliseconds);
+    }
 }
 
 /// The resident bytes. If they are above `aim`, freed memory is first given back to the system.
@@ -103,63 +121,7 @@ pub(super) fn resident_aiming_for(aim: u64) -> u64 {
     resident()
 }
 
-/// On Linux, mimalloc only estimates this. Pages of the program's file are shared and left out.
-#[cfg(target_os = "linux")]
-fn resident() -> u64 {
-    use std::fs::File;
-    use std::os::unix::fs::FileExt;
-
-    static STATM: OnceLock<Option<File>> = OnceLock::new();
-    let read = |file: &File| {
-        let mut line = [0; 160];
-        let length = file.read_at(&mut line, 0).ok()?;
-        let mut pages = str::from_utf8(&line[..length]).ok()?.split(' ').skip(1);
-        let resident: u64 = pages.next()?.parse().ok()?;
-        let shared: u64 = pages.next()?.parse().ok()?;
-        Some(resident.saturating_sub(shared) * rustix::param::page_size() as u64)
-    };
-    let statm = STATM.get_or_init(|| File::open("/proc/self/statm").ok());
-    let bytes = statm.as_ref().and_then(read);
-    bytes.unwrap_or_else(|| ProcessInfo::read().resident)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn resident() -> u64 {
-    ProcessInfo::read().resident
-}
-
-struct ProcessInfo {
-    cpu: Duration,
-    resident: u64,
-}
-
-impl ProcessInfo {
-    /// mimalloc asks Linux, macOS and Windows each in their own way.
-    #[expect(unsafe_code, reason = "mimalloc has no safe wrapper for this")]
-    fn read() -> Self {
-        let [mut user_ms, mut system_ms, mut resident] = [0; 3];
-        let unwanted = std::ptr::null_mut();
-        // SAFETY: it writes through each pointer that is not null, and keeps none.
-        unsafe {
-            mimalloc::sys::mi_process_info(
-                unwanted,
-                &mut user_ms,
-                &mut system_ms,
-                &mut resident,
-                unwanted,
-                unwanted,
-                unwanted,
-                unwanted,
-            );
-        }
-        Self {
-            cpu: Duration::from_millis((user_ms + system_ms) as u64),
-            resident: resident as u64,
-        }
-    }
-}
-
-pub(super) struct Watchdog(Thread);
+pub(crate) struct Watchdog(Thread);
 
 impl Watchdog {
     /// `stop` must end the process. While a job runs, `tick` is told its CPU time now and then.
@@ -183,14 +145,14 @@ impl Watchdog {
     }
 
     /// The limits apply on top of what the process holds and has used so far.
-    pub(super) fn begin(&self, limits: JobLimits) {
+    pub(crate) fn begin(&self, limits: JobLimits) {
         MAX_RESIDENT.store(resident().saturating_add(limits.memory), Relaxed);
-        *CPU.lock() = Some((ProcessInfo::read().cpu, limits.cpu));
+        *CPU.lock() = Some((cpu_time(), limits.cpu));
         self.0.unpark();
     }
 
     /// Returns the job's CPU time. No tick follows.
-    pub(super) fn end(&self) -> Duration {
+    pub(crate) fn end(&self) -> Duration {
         let job = CPU.lock().take();
         MAX_RESIDENT.store(0, Relaxed);
         job.map_or(Duration::ZERO, |(began, _)| cpu_since(began))
@@ -206,7 +168,7 @@ pub(crate) fn cpu_used() -> f64 {
 }
 
 fn cpu_since(began: Duration) -> Duration {
-    ProcessInfo::read().cpu.saturating_sub(began)
+    cpu_time().saturating_sub(began)
 }
 
 /// Says whether a job is running. The lock is held throughout, so no finished job is stopped.
@@ -225,11 +187,12 @@ fn check(tick: impl Fn(Duration)) -> bool {
 }
 
 /// Makes the rest of a one-shot command a job, with a worker's limits and messages.
-pub(crate) fn limit_this_process(limits: JobLimits) -> std::io::Result<()> {
+pub(crate) fn limit_this_process(limits: JobLimits) -> std::io::Result<Watchdog> {
     let stop = move |resource| {
         eprintln!("error: {}", limits.exceeded(resource));
         std::process::exit(1);
     };
-    Watchdog::start(stop, |_| {})?.begin(limits);
-    Ok(())
+    let watchdog = Watchdog::start(stop, |_| {})?;
+    watchdog.begin(limits);
+    Ok(watchdog)
 }

@@ -14,10 +14,10 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::ceiling::{Watchdog, resident_aiming_for};
-use super::wire::{self, Finished, LENGTH_BYTES, Reply};
+use super::wire::{self, Finished, LENGTH_BYTES, Outcome, Reply};
 use super::{Input, Job, OpenChart};
 use crate::HelmError;
-use crate::repository::{Archive, LoadedChart};
+use crate::repository::{Archive, LoadedChart, Requirements};
 
 /// The one argument with which this program is a worker.
 pub(crate) const ARGUMENT: &str = "--internal-worker";
@@ -150,33 +150,39 @@ impl Worker {
         }
     }
 
-    fn run<J: Job>(&self, request: &Request<'_>) -> Result<Finished<J::Output>, HelmError> {
+    fn run<J: Job>(&self, request: &Request<'_>) -> Result<Outcome<J::Output>, HelmError> {
+        let charts = request.charts.iter().map(|loaded| self.open(loaded));
+        let charts = charts.collect::<Result<Vec<_>, _>>()?;
+        if let Some(unmet) = Requirements::of_each(&request.charts, &charts) {
+            return Ok(Outcome::Unmet(unmet));
+        }
         let job: J = serde_json::from_str(request.job.get())
             .map_err(|error| HelmError::InvalidArguments(error.to_string()))?;
-        let charts = request.charts.iter().map(|loaded| self.open(loaded));
+        let with_version = |(chart, loaded): (Arc<Chart>, &LoadedChart)| {
+            let version = match loaded.version.as_str() {
+                "" => chart.metadata().version.clone(),
+                listed => listed.to_owned(),
+            };
+            OpenChart { chart, version }
+        };
         let input = Input {
-            charts: charts.collect::<Result<_, _>>()?,
+            charts: Vec::from_iter(charts.into_iter().zip(&request.charts).map(with_version)),
             pager: request.pager,
         };
         let label = |text: fn(&OpenChart) -> &str| {
             clip(input.charts.last().map_or("", text), 256).into_owned()
         };
-        Ok(Finished {
+        Ok(Outcome::Finished(Finished {
             output: job.run(&input)?,
             chart_name: label(OpenChart::name),
             chart_version: label(|chart| &chart.version),
-        })
+        }))
     }
 
-    fn open(&self, loaded: &LoadedChart) -> Result<OpenChart, HelmError> {
-        let chart = loaded.open(&|archive: &Archive| match &self.charts[&archive.digest] {
+    fn open(&self, loaded: &LoadedChart) -> Result<Arc<Chart>, HelmError> {
+        loaded.open(&|archive: &Archive| match &self.charts[&archive.digest] {
             Ok(chart) => Ok(Arc::clone(chart)),
             Err(error) => Err(HelmError::invalid_chart(&archive.origin, error)),
-        })?;
-        let version = match loaded.version.as_str() {
-            "" => chart.metadata().version.clone(),
-            listed => listed.to_owned(),
-        };
-        Ok(OpenChart { chart, version })
+        })
     }
 }

@@ -160,6 +160,8 @@ pub(crate) struct MemoryPlan {
     pub(crate) messages: u64,
     /// For indexes, archives and downloads.
     pub(crate) repositories: u64,
+    /// Up to this size the server keeps the memory that it has freed.
+    pub(crate) spare: u64,
     pub(crate) workers: usize,
     pub(super) job: JobLimits,
     /// How many jobs at once may have all of `job.memory`.
@@ -181,6 +183,7 @@ impl MemoryPlan {
         Self {
             messages: shares.messages,
             repositories: shares.repositories,
+            spare: (total / 16).min(64 * MIB),
             workers: workers as usize,
             job,
             full_allowances: full as usize,

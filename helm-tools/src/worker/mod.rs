@@ -7,6 +7,7 @@ mod executable;
 mod limits;
 mod pool;
 mod process;
+mod usage;
 mod wire;
 
 use std::sync::Arc;
@@ -17,10 +18,11 @@ use serde::de::DeserializeOwned;
 use tracing::Span;
 
 pub use self::ceiling::Allocator;
-pub(crate) use self::ceiling::{cpu_used, limit_this_process, return_freed_memory_at_once};
+pub(crate) use self::ceiling::{cpu_used, limit_this_process, return_freed_memory_above};
 pub(crate) use self::child::{ARGUMENT, Registration, serve};
 pub(crate) use self::limits::{LimitFlags, MemoryPlan};
 pub(crate) use self::pool::{WorkerStats, Workers};
+pub(crate) use self::wire::Outcome;
 use crate::HelmError;
 use crate::paging::Pager;
 

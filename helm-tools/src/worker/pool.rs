@@ -18,7 +18,7 @@ use super::Job;
 use super::executable::Executable;
 use super::limits::{JobLimits, MemoryPlan, Resource};
 use super::process::{Exit, Failure, Process};
-use super::wire::{self, Finished, LENGTH_BYTES, Request};
+use super::wire::{self, LENGTH_BYTES, Outcome, Request};
 use crate::HelmError;
 use crate::paging::Pager;
 use crate::repository::{Archive, CacheStats, LoadedChart};
@@ -37,7 +37,7 @@ const MIN_PATIENCE: Duration = Duration::from_secs(120);
 pub(crate) struct WorkerStats {
     pub(crate) processes: AtomicU64,
     pub(crate) waiting: AtomicU64,
-    pub(crate) cpu_ms: AtomicU64,
+    pub(crate) cpu_nanos: AtomicU64,
     pub(super) exits: [AtomicU64; Exit::LABELS.len()],
     /// The parsed charts, whose size is that of the workers.
     pub(crate) cache: Arc<CacheStats>,
@@ -87,23 +87,29 @@ impl Workers {
         })
     }
 
-    /// Starts the first worker ahead of the first job. If that fails, the job will say so.
-    pub(crate) fn warm_up(&self) {
-        if let Ok(_running) = self.running.try_acquire()
-            && self.stats.processes.load(Relaxed) == 0
-            && let Ok(process) = self.start()
-        {
-            self.idle.lock().push(process);
+    /// If there is no worker, starts one while the caller downloads its chart. If that fails, the
+    /// job will say so.
+    pub(crate) fn warm_up(self: &Arc<Self>) {
+        if self.stats.processes.load(Relaxed) > 0 {
+            return;
         }
+        let workers = Arc::clone(self);
+        tokio::task::spawn_blocking(move || {
+            // Held throughout, so that a job which comes meanwhile takes this worker.
+            let mut idle = workers.idle.lock();
+            if idle.is_empty() && workers.running.available_permits() == workers.plan.workers {
+                idle.extend(workers.start().ok());
+            }
+        });
     }
 
     /// Runs `job` on `charts` in a worker. Dropping the future kills that worker.
     pub(crate) async fn run<J: Job>(
         &self,
         job: &J,
-        charts: &[&LoadedChart],
+        charts: &[LoadedChart],
         pager: Pager,
-    ) -> Result<Finished<J::Output>, HelmError> {
+    ) -> Result<Outcome<J::Output>, HelmError> {
         let span = tracing::info_span!(
             "helm.worker.job",
             "mcp_helm.worker.job" = J::NAME,
@@ -117,12 +123,12 @@ impl Workers {
     async fn run_to_the_end<J: Job>(
         &self,
         job: &J,
-        charts: &[&LoadedChart],
+        charts: &[LoadedChart],
         pager: Pager,
-    ) -> Result<Finished<J::Output>, HelmError> {
+    ) -> Result<Outcome<J::Output>, HelmError> {
         let admitted = &self.admitted[usize::from(J::RENDERS)];
         let _admission = admitted.try_acquire().map_err(|_| busy())?;
-        let archives = Vec::from_iter(charts.iter().flat_map(|chart| chart.archives()));
+        let archives = Vec::from_iter(charts.iter().flat_map(LoadedChart::archives));
         let mut used = Duration::ZERO;
         let mut is_retry = false;
         loop {
@@ -183,11 +189,11 @@ impl Workers {
         &self,
         process: &mut Process,
         job: &J,
-        charts: &[&LoadedChart],
+        charts: &[LoadedChart],
         pager: Pager,
         archives: &[&Archive],
         limits: JobLimits,
-    ) -> Result<Result<Finished<J::Output>, HelmError>, Failure> {
+    ) -> Result<Result<Outcome<J::Output>, HelmError>, Failure> {
         let mut lacking: Vec<&Archive> = Vec::new();
         for archive in archives {
             if process.holds(archive) || lacking.iter().any(|a| a.digest == archive.digest) {

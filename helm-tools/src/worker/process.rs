@@ -15,12 +15,14 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use super::ARGUMENT;
 use super::limits::Resource;
 use super::pool::WorkerStats;
-use super::wire::{Finished, Reply};
+use super::wire::{Outcome, Reply};
 use crate::HelmError;
 use crate::repository::Archive;
 
 /// The local time zone, which templates see, and what Windows needs to start a program.
 const INHERITED_VARIABLES: [&str; 3] = ["TZ", "TZDIR", "SystemRoot"];
+#[cfg(target_os = "linux")]
+const PIPE_BYTES: usize = 256 << 10;
 
 /// Why a worker ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,6 +82,12 @@ impl Process {
         let mut child = command.spawn()?;
         let pipes = child.stdin.take().zip(child.stdout.take());
         let (input, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        // The default of 64 KiB would make the two sides take turns over an archive or a full page.
+        #[cfg(target_os = "linux")]
+        {
+            let _ = rustix::pipe::fcntl_setpipe_size(&input, PIPE_BYTES);
+            let _ = rustix::pipe::fcntl_setpipe_size(&output, PIPE_BYTES);
+        }
         stats.processes.fetch_add(1, Relaxed);
         Ok(Self {
             child,
@@ -115,7 +123,7 @@ impl Process {
         &mut self,
         request: Vec<u8>,
         archives: &[&Archive],
-    ) -> Result<Result<Finished<T>, HelmError>, Failure> {
+    ) -> Result<Result<Outcome<T>, HelmError>, Failure> {
         self.cpu = Duration::ZERO;
         if let Ok(outcome) = self.exchange(request, archives).await {
             return Ok(outcome);
@@ -139,7 +147,7 @@ impl Process {
         &mut self,
         request: Vec<u8>,
         archives: &[&Archive],
-    ) -> io::Result<Result<Finished<T>, HelmError>> {
+    ) -> io::Result<Result<Outcome<T>, HelmError>> {
         self.input.write_all(&request).await?;
         drop(request);
         for archive in archives {
@@ -169,8 +177,8 @@ impl Process {
     }
 
     fn note_cpu(&mut self, cpu: Duration) {
-        let added = cpu.saturating_sub(self.cpu).as_millis() as u64;
-        self.stats.cpu_ms.fetch_add(added, Relaxed);
+        let added = cpu.saturating_sub(self.cpu).as_nanos() as u64;
+        self.stats.cpu_nanos.fetch_add(added, Relaxed);
         self.cpu = cpu;
     }
 }

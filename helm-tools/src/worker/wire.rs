@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::limits::{JobLimits, Resource};
 use crate::HelmError;
 use crate::paging::Pager;
+use crate::repository::Unmet;
 
 pub(super) const LENGTH_BYTES: usize = size_of::<u32>();
 
@@ -34,10 +35,17 @@ pub(super) enum Reply<T> {
     /// is gone, on every system.
     Heartbeat(Duration),
     Done {
-        outcome: Result<Finished<T>, HelmError>,
+        outcome: Result<Outcome<T>, HelmError>,
         cpu: Duration,
         resident: u64,
     },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Outcome<T> {
+    Finished(Finished<T>),
+    /// The job did not run. The server is to resolve these charts, and ask again.
+    Unmet(Unmet),
 }
 
 /// A job's output, and which chart it was about.

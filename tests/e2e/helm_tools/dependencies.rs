@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use workspace_tests::process::{self, at_home};
-use workspace_tests::repository::{DockerRegistry, TestChart, Upstream};
+use workspace_tests::repository::{DockerRegistry, TestChart, Upstream, digest};
 
 use super::helm_setup::{helm, with_repositories};
 use super::{Files, HelmTools, app, command, only};
@@ -158,6 +158,31 @@ async fn a_stale_lock_is_a_warning_and_is_not_followed() {
             .await;
         assert_eq!(ids(&rendered), ["app-1.0.0", "web-2.0.0"]);
         assert_has!(rendered, "Chart.lock of app 1.0.0 is out of sync");
+    }
+}
+
+#[tokio::test]
+async fn a_lock_is_judged_by_the_url_of_a_named_repository() {
+    let (upstream, files) = (Upstream::start().await, Files::new());
+    let url = upstream.publish("", &[chart("web", "1.0.0"), chart("web", "1.1.0")]);
+    let web = |version| format!(r#"[{{"name":"web","version":"{version}","repository":"{url}"}}]"#);
+    let hashed = format!("[{},{}]", web("^1"), web("1.0.0"));
+    let lock = format!(
+        r#"{{"digest": "{}", "dependencies": {}}}"#,
+        digest(hashed.as_bytes()),
+        web("1.0.0")
+    );
+    let flags = ["-local-charts", files.dir()];
+    let server = with_repositories(&files, json!([{"name": "corp", "url": url}]), &flags).await;
+    for (constraint, fetched, is_stale) in [("^1", "web-1.0.0", false), ("1.x", "web-1.1.0", true)]
+    {
+        let local =
+            umbrella(json!([{"name": "web", "version": constraint, "repository": "@corp"}]))
+                .file("Chart.lock", lock.clone())
+                .write_to(&files.0.path().join("app"));
+        let rendered = server.text("render_chart", only(&local)).await;
+        assert_eq!(ids(&rendered), ["app-1.0.0", fetched]);
+        assert_eq!(rendered.contains("out of sync"), is_stale);
     }
 }
 

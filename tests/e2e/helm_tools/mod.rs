@@ -140,7 +140,7 @@ impl HelmTools {
             .await
             .expect("a page");
         let series = page.lines().find(|line| {
-            line.starts_with(&format!("{name}{{"))
+            line.split(['{', ' ']).next() == Some(name)
                 && labels.iter().all(|label| line.contains(label))
         });
         series

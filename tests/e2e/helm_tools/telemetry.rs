@@ -61,7 +61,6 @@ tool.get_chart_images
     helm.load_chart
       helm.oci.pull
         GET
-    helm.worker.job
     helm.parse.images
       helm.worker.job";
     assert_eq!(

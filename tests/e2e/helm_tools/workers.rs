@@ -117,13 +117,15 @@ async fn workers_keep_parsed_charts_until_they_have_grown() {
     for _ in 0..3 {
         read("1.0.0").await;
     }
-    let misses = server
-        .metric(
-            "mcp_helm_cache_requests_total",
-            &[cache, r#"result="miss""#],
-        )
-        .await;
-    assert_eq!(misses, 1.0);
+    // Each call is one job, on the one worker that the first call started.
+    for (result, count) in [(r#"result="miss""#, 1.0), (r#"result="hit""#, 2.0)] {
+        let labels = [cache, result];
+        let requests = server.metric("mcp_helm_cache_requests_total", &labels);
+        assert_eq!(requests.await, count);
+    }
+    assert_eq!(server.metric("mcp_helm_worker_processes", &[]).await, 1.0);
+    let cpu = server.metric("mcp_helm_worker_cpu_time_seconds_total", &[]);
+    assert!(cpu.await > 0.0, "jobs of under a millisecond count too");
     assert!(server.metric("mcp_helm_cache_size_bytes", &[cache]).await > 0.0);
 
     read("2.0.0").await;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::HelmError;
 use crate::paging::Pager;
+use crate::text::one_line;
 use crate::tools::{check_globs, globs};
 
 const SOURCE_MARK: &str = "---\n# Source: ";
@@ -84,7 +85,7 @@ impl Filter {
             return Ok(text);
         }
         let present = Vec::from_iter(sizes_by_kind(&documents).into_keys()).join(", ");
-        let present = present.replace(char::is_control, " ");
+        let present = one_line(&present);
         Ok(format!(
             "# No manifests match. With these values the chart renders: {present}\n"
         ))
@@ -125,7 +126,7 @@ impl Document<'_> {
         let template = source.split_once('/').map_or(*source, |(_, path)| path);
         let hook = if self.is_hook { ", a hook" } else { "" };
         let line = format!("{kind}/{name} {template} ({} bytes{hook})", self.text.len());
-        line.replace(char::is_control, " ") + "\n"
+        one_line(&line) + "\n"
     }
 }
 
