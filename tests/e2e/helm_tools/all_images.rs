@@ -172,3 +172,27 @@ async fn switches_that_there_is_no_time_for_are_named() {
         "switches that could not be tried"
     );
 }
+
+#[tokio::test]
+async fn a_switch_is_found_in_values_that_a_helper_merges_key_by_key() {
+    let keys = String::from_iter((0..400).map(|number| format!("k{number}: v, ")));
+    let merge = "{{ define \"merge\" }}{{ $all := dict }}{{ range $key, $value := . }}\
+        {{ if hasKey $ $key }}{{ $_ := set $all $key $value }}{{ end }}{{ end }}{{ toYaml $all }}{{ end }}";
+    let pod = "{{ $app := fromYaml (include \"merge\" .Values.app) }}\
+        {{ range $key, $_ := $app }}{{ if not (hasKey $app $key) }}never{{ end }}{{ end }}\
+        {{ if $app.debug }}{kind: Pod, spec: {containers: [{image: 'debug:1'}]}}{{ end }}";
+    let chart = TestChart::new("app", "1.0.0")
+        .file("values.yaml", format!("app: {{{keys}debug: false}}"))
+        .file("templates/_merge.tpl", merge)
+        .file("templates/pod.yaml", pod);
+    let upstream = Upstream::start().await;
+    let arguments = with!(app(&upstream.publish("", &[chart])), "all": true);
+    let server = HelmTools::start(&[]).await;
+    let answer = server.json("get_chart_images", arguments).await;
+    assert_eq!(answer["images"][0]["enabledBy"][0], "app.debug=true");
+    assert_eq!(
+        answer["warnings"].as_array().map_or(0, Vec::len),
+        0,
+        "{answer}"
+    );
+}

@@ -189,6 +189,9 @@ fn a_directory_obeys_helmignore_and_its_root() -> Result<()> {
     assert!(Chart::from_path(&folder, None)?.file("leak").is_some());
 
     symlink(&folder, folder.join("a-loop"))?;
-    assert!(Chart::from_path(&folder, None).is_err_and(|error| error.is_limit()));
+    assert!(matches!(
+        Chart::from_path(&folder, None),
+        Err(LoadError::TooDeep(_))
+    ));
     Ok(())
 }

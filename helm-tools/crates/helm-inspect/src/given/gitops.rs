@@ -184,7 +184,7 @@ impl Release {
     ) -> Result<(), GivenError> {
         match values {
             Json::Null => return Ok(()),
-            Json::Object(_) => reader.overlay(values)?,
+            Json::Object(object) => reader.values.add(values::from_json(object)),
             _ => {
                 let field = values::ValuePath(root);
                 return Err(GivenError(format!(

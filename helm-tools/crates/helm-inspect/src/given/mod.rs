@@ -10,7 +10,7 @@ use std::sync::Arc;
 use go_template::{Data, Table};
 use helm_render::chart::Chart;
 use helm_render::render::{Options, Problem, Rendered};
-use helm_render::values::{Step, UserValues, ValuePath, data_json, expand_dotted_keys};
+use helm_render::values::{Step, UserValues, ValuePath, expand_dotted_keys, from_json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
@@ -105,7 +105,8 @@ impl<'a> Reader<'a> {
         self.notices
             .extract_if(notices.., is_about_json)
             .for_each(drop);
-        self.overlay(&data_json(&expand_dotted_keys(self.chart, added).into()))
+        self.values.add(expand_dotted_keys(self.chart, added));
+        Ok(())
     }
 
     /// Applies `--set` and its kin.
@@ -122,14 +123,10 @@ impl<'a> Reader<'a> {
 
     fn add_object(&mut self, object: &Map<String, Json>) -> Result<(), GivenError> {
         match gitops::Release::in_object(object) {
-            Some(release) => release.apply(self),
-            None => self.overlay(&Json::Object(object.clone())),
+            Some(release) => release.apply(self)?,
+            None => self.values.add(from_json(object)),
         }
-    }
-
-    fn overlay(&mut self, object: &Json) -> Result<(), GivenError> {
-        let applied = self.values.set_json(&object.to_string());
-        applied.map_err(|error| GivenError(error.to_string()))
+        Ok(())
     }
 
     fn add_text(&mut self, name: &str, yaml: &str) -> Result<(), GivenError> {

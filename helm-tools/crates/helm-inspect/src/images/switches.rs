@@ -41,7 +41,7 @@ pub(super) fn explore(base: &Traced, listing: &mut Listing) {
     {
         let changes = [&trial.context[..], &trial.switches].concat();
         let goes_deeper = trial.is_promising && changes.len() < MAX_CHANGES;
-        let render = base.partial_trial(&changes, goes_deeper);
+        let render = base.partial_trial(&changes);
         let is_broken = |render: &Traced| broken_templates(&render.rendered) > broken_by_default;
         let is_broken = render.as_ref().is_none_or(is_broken);
         let new_in = |render: &Traced| {
@@ -79,6 +79,10 @@ pub(super) fn explore(base: &Traced, listing: &mut Listing) {
         }
         if let Some(render) = render.filter(|_| goes_deeper) {
             queue.extend(trials(&render, &changes, listing, &mut seen));
+            // If time runs short, the least promising are the ones left.
+            queue
+                .make_contiguous()
+                .sort_by_key(|trial| !trial.is_promising);
         }
     }
     warn(listing, untried, "a template fails with each alone");

@@ -233,10 +233,10 @@ impl Traced {
     }
 
     /// Like [`Self::trial`], with only the files that the changes are likely to affect.
-    pub(crate) fn partial_trial(&self, changes: &[Change], trace: bool) -> Option<Self> {
+    pub(crate) fn partial_trial(&self, changes: &[Change]) -> Option<Self> {
         let options = Options {
             changed_since: Some(self.rendered.trace.clone()),
-            ..self.trial_options(trace)
+            ..self.trial_options(true)
         };
         Self::new(&self.chart, &self.changed_values(changes), options).ok()
     }
@@ -249,6 +249,7 @@ impl Traced {
         Options {
             trace,
             skip_schema: true,
+            changed_since: None,
             ..self.options.clone()
         }
     }
@@ -287,13 +288,14 @@ impl Traced {
                 .find(|changes| tried.insert(format!("{changes:?}")))?
                 .clone();
             *trials -= 1;
-            let Some(mut render) = self.trial(&changes, true) else {
+            let Some(partial) = self.partial_trial(&changes) else {
                 continue;
             };
-            if !goal(&render, &changes) {
-                last = Some((changes, render));
+            let whole = goal(&partial, &changes).then(|| self.trial(&changes, true));
+            let Some(mut render) = whole.flatten().filter(|whole| goal(whole, &changes)) else {
+                last = Some((changes, partial));
                 continue;
-            }
+            };
             for index in (0..changes.len() - 1).rev() {
                 let fewer = [&changes[..index], &changes[index + 1..]].concat();
                 if !tried.contains(&format!("{fewer:?}"))

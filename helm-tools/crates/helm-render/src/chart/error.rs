@@ -67,17 +67,3 @@ pub enum LoadError {
         reason: Box<LoadError>,
     },
 }
-
-impl LoadError {
-    /// Whether a limit of size or nesting refused the chart.
-    pub fn is_limit(&self) -> bool {
-        match self {
-            Self::ChartTooLarge | Self::TooManyFiles | Self::TooDeep(_) | Self::TooManyRules => {
-                true
-            }
-            Self::Yaml { reason, .. } => reason.is_limit(),
-            Self::Subchart { reason, .. } => reason.is_limit(),
-            _ => false,
-        }
-    }
-}

@@ -117,7 +117,10 @@ mod tests {
     #[test]
     fn rules_are_limited() {
         for text in ["a\n".repeat(1_001), "?".repeat(70_000)] {
-            assert!(IgnoreRules::parse(&text).is_err_and(|error| error.is_limit()));
+            assert!(matches!(
+                IgnoreRules::parse(&text),
+                Err(LoadError::TooManyRules)
+            ));
         }
     }
 

@@ -96,7 +96,7 @@ fn render_resolved(
     earlier: Option<&Trace>,
 ) -> Result<Rendered, Problem> {
     let values = Map::over(resolved.values.clone());
-    let contexts = release.contexts(&resolved.root, values)?;
+    let contexts = release.contexts(&resolved.root, values.clone())?;
     let sources = sources::parse(&contexts, session)?;
     let mut templates = TemplateSet::default();
     for source in &sources {
@@ -105,7 +105,7 @@ fn render_resolved(
 
     let recorder = session.recorder.as_ref();
     if let Some(recorder) = recorder {
-        recorder.start(resolved.values.clone());
+        recorder.start(resolved.values.clone(), values);
         for chart in &contexts {
             // The path is `top/charts/child/charts/grandchild`.
             recorder.add_chart(
@@ -120,17 +120,25 @@ fn render_resolved(
     let mut documents = Vec::new();
     let mut notes = None;
     let unchanged = earlier.map(|trace| trace.unchanged_files(&resolved.values));
-    let unchanged = unchanged.unwrap_or_default();
-    let runs = |name: &str| !sources::is_partial(name) && !unchanged.contains(name.as_bytes());
+    let mut unchanged = unchanged.unwrap_or_default();
     for Source {
         name,
         chart_context,
         ..
-    } in sources.iter().filter(|source| runs(&source.name))
+    } in &sources
     {
+        let must_run = unchanged.get(name.as_bytes()).copied();
+        if sources::is_partial(name) || must_run == Some(false) {
+            continue;
+        }
         let text = context.execute(name.as_bytes(), chart_context.dot(name)?);
-        if let (Err(_), Some(recorder)) = (&text, recorder) {
-            recorder.failed();
+        if let Some(recorder) = recorder {
+            if text.is_err() {
+                recorder.failed();
+            }
+            if must_run.is_none() && recorder.has_written() {
+                unchanged.clear();
+            }
         }
         match text.map(without_no_value) {
             Ok(text) if *name == own_notes => notes = Some(text),

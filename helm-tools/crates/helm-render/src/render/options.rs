@@ -29,7 +29,7 @@ pub struct Options {
     /// Records how the output comes from the values.
     pub trace: bool,
     /// Leaves out the files that would most likely print what they did in this render, which had
-    /// other values. It is a quick way to see whether those values matter.
+    /// other values. It is a quick way to see whether those values matter, and needs `trace`.
     pub changed_since: Option<Arc<Trace>>,
     /// The resources that `lookup` finds, each namespaced one with its `metadata.namespace`.
     /// With any, an upgrade is revision 2.

@@ -171,6 +171,20 @@ fn a_partial_render_runs_the_files_that_change_values_for_others() {
     ];
     assert_eq!(changed_kinds(&files, "a: {up: true}"), ["UpK1"]);
     assert_eq!(changed_kinds(&files, "c: 2"), ["K2"]);
+
+    let files = [
+        (
+            "templates/b.yaml",
+            "{{ if .Values.a.up }}{{ $_ := set .Values.a \"b\" 3 }}{{ end }}{{ $_ := set (deepCopy .Values.a) \"b\" .Values.c }}{{ if .Values.c }}{{ end }}",
+        ),
+        ("templates/a.yaml", "kind: K{{ .Values.a.b }}"),
+    ];
+    assert_eq!(changed_kinds(&files, "a: {up: true}"), ["K3"]);
+    assert_eq!(
+        changed_kinds(&files, "c: 2"),
+        [""; 0],
+        "only a copy changed"
+    );
 }
 
 #[test]

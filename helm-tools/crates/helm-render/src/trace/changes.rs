@@ -1,6 +1,6 @@
 //! Which files of a traced render other values leave as they were.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use go_template::{Data, Table, Tag};
 
 use super::{CallKind, Node, Trace, VALUES};
@@ -28,11 +28,13 @@ impl Difference {
 }
 
 impl Trace {
-    /// The files that need not run with `values` in place of [`Trace::values`]: they use nothing
-    /// that differs, and no other file needs them. It does not foresee that a branch which has not
-    /// run changes the values of a later file, so what matters needs a whole render to confirm it.
-    pub(crate) fn unchanged_files(&self, values: &Table) -> HashSet<&[u8]> {
-        let mut unchanged = HashSet::default();
+    /// The files that use nothing which differs with `values` in place of [`Trace::values`], each
+    /// with whether it must run all the same. This holds until another file changes a shared map.
+    ///
+    /// A trace misses a few uses, such as that of a new key in a map which is printed whole, so
+    /// what matters needs a whole render to confirm it.
+    pub(crate) fn unchanged_files(&self, values: &Table) -> HashMap<&[u8], bool> {
+        let mut unchanged = HashMap::default();
         if self.is_cut_short {
             return unchanged;
         }
@@ -58,10 +60,11 @@ impl Trace {
             let is_changed = self.nodes[*file as usize..end]
                 .iter()
                 .any(uses_a_difference);
-            match (is_changed, self.writers.contains(file)) {
-                (true, true) => break,
-                (false, false) if !self.failed.contains(file) => {
-                    unchanged.extend(self.output(*file).map(|output| &*output.source_name));
+            let writes = self.writers.contains(file);
+            match self.output(*file) {
+                _ if is_changed && writes => break,
+                Some(output) if !is_changed && !self.failed.contains(file) => {
+                    unchanged.insert(&*output.source_name, writes);
                 }
                 _ => {}
             }

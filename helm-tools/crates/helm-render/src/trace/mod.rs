@@ -29,7 +29,7 @@ pub struct Trace {
     children: HashMap<(Tag, Step), Tag>,
     /// The [`Node::Output`] of each template file, in the order of running.
     pub files: Vec<Tag>,
-    /// Those of the files that may have changed a map which later files see.
+    /// Those of the files that changed the values or a dot, which later files see.
     writers: HashSet<Tag>,
     /// Those that ended in an error.
     failed: HashSet<Tag>,

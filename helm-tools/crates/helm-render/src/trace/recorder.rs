@@ -27,6 +27,8 @@ pub(super) struct Recording {
     pub(super) written: HashMap<usize, (Map, HashMap<Str, Tag>)>,
     /// The ids of the charts' dots.
     dots: HashSet<usize>,
+    /// The top chart's `.Values`, as the templates have them.
+    values: Value,
     /// Each source's name, by its address.
     names: HashMap<usize, Str>,
     text_bytes: usize,
@@ -43,8 +45,11 @@ struct Running {
 }
 
 impl Recorder {
-    pub(crate) fn start(&self, values: Arc<Table>) {
-        let trace = &mut self.0.borrow_mut().trace;
+    /// `shared` is the map that the templates get for `values`.
+    pub(crate) fn start(&self, values: Arc<Table>, shared: Map) {
+        let mut this = self.0.borrow_mut();
+        this.values = shared.into();
+        let trace = &mut this.trace;
         trace.values = values;
         let top = Node::Value {
             parent: NOTHING,
@@ -80,6 +85,12 @@ impl Recorder {
     pub(crate) fn failed(&self) {
         let trace = &mut self.0.borrow_mut().trace;
         trace.failed.extend(trace.files.last());
+    }
+
+    /// Whether the file which ran last changed the values or a dot.
+    pub(crate) fn has_written(&self) -> bool {
+        let trace = &self.0.borrow().trace;
+        (trace.files.last()).is_some_and(|file| trace.writers.contains(file))
     }
 
     /// The path of the value that the running file read last.
@@ -123,8 +134,17 @@ impl Recording {
 
     /// Notes that a function changes `map`, which has this `tag`.
     pub(super) fn changes(&mut self, map: &Map, tag: Tag) {
-        let is_among_values = matches!(self.trace[self.unchosen(tag)], Node::Value { .. });
-        if is_among_values || self.dots.contains(&map.id()) {
+        let inside = |holder: Value, step: &Step| match step {
+            Step::Key(key) => holder.as_map()?.get(key),
+            Step::Index(index) => holder.as_list()?.get(*index).cloned(),
+        };
+        // A copy has the tag of its original.
+        let original = self
+            .trace
+            .path(tag)
+            .and_then(|path| path.0.iter().try_fold(self.values.clone(), inside));
+        let is_original = matches!(original, Some(Value::Map(original)) if original.is(map));
+        if is_original || self.dots.contains(&map.id()) {
             let file = self.running.first().map(|running| running.tag);
             self.trace.writers.extend(file);
         }

@@ -21,8 +21,13 @@ pub struct UserValues(Table);
 impl UserValues {
     /// Adds a values file, as `-f` does. It may hold several documents.
     pub fn add_file(&mut self, text: &[u8]) -> Result<(), ValuesError> {
-        overlay(&mut self.0, read_file(text)?);
+        self.add(read_file(text)?);
         Ok(())
+    }
+
+    /// Adds values that are parsed already.
+    pub fn add(&mut self, values: Table) {
+        overlay(&mut self.0, values);
     }
 
     /// Applies an argument of `--set`.
@@ -55,7 +60,7 @@ impl UserValues {
             return set::apply(&mut self.0, line, Syntax::Json);
         }
         let object = serde_json::from_str(line).map_err(|error| Syntax::Json.error(error))?;
-        overlay(&mut self.0, from_json(&object));
+        self.add(from_json(&object));
         Ok(())
     }
 

@@ -116,30 +116,11 @@ impl<'r> Parser<'r> {
         }
     }
 
-    /// Passes over the next node with all that it holds.
-    pub fn skip_node(&mut self) -> Result<(), Error> {
-        let depth = self.depth;
-        self.advance()?;
-        self.skip_to_depth(depth)
-    }
-
-    /// Passes over what is left of the innermost open collection, its end included.
-    pub fn skip_rest(&mut self) -> Result<(), Error> {
-        self.skip_to_depth(self.depth.saturating_sub(1))
-    }
-
     /// Where the latest event starts and ends.
     pub fn span(&self) -> (Position, Position) {
         // SAFETY: all zeroes is a valid event.
         let event = unsafe { self.event.assume_init_ref() };
         (position(event.start_mark), position(event.end_mark))
-    }
-
-    fn skip_to_depth(&mut self, depth: usize) -> Result<(), Error> {
-        while self.depth > depth {
-            self.advance()?;
-        }
-        Ok(())
     }
 
     fn advance(&mut self) -> Result<sys::yaml_event_type_t, Error> {

@@ -77,18 +77,6 @@ fn a_head_is_built_and_the_rest_is_checked() {
 }
 
 #[test]
-fn skipping_stops_after_the_node() {
-    let mut parser = Parser::new(&b"- {a: [b, {c: d}]}\n- [e, f]\n- g"[..]);
-    parser.next_event().unwrap();
-    parser.next_event().unwrap();
-    parser.skip_node().unwrap();
-    parser.next_event().unwrap();
-    parser.skip_rest().unwrap();
-    assert!(matches!(parser.next_event().unwrap(), Event::Scalar(scalar) if scalar.text == "g"));
-    assert_eq!((parser.span().0.line, parser.span().0.column), (2, 2));
-}
-
-#[test]
 fn bombs_meet_a_limit() {
     let laughs: String = (1..40)
         .map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1))
