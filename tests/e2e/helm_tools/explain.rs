@@ -287,6 +287,11 @@ async fn a_path_has_its_fields_or_its_switch() {
     }
     let slip = served.path("image.tga", "").await;
     assert_has!(slip["notes"].to_string(), "did you mean image.tag?");
+    let past_the_end = served.path("env[1].name", "env: [{name: A}]").await;
+    assert_has!(
+        past_the_end["notes"].to_string(),
+        "env has no such item, as its length is 1"
+    );
 }
 
 #[tokio::test]

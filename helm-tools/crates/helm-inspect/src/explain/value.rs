@@ -14,7 +14,17 @@ const FIELD_BYTES: usize = 2500;
 
 /// Explains the value at `path`, such as `image.tag`.
 pub fn explain_value(traced: &Traced, path: &str) -> Explanation {
-    let path = FieldPath::resolve(&traced.values, without_values_prefix(path)).path;
+    let field = FieldPath::resolve(&traced.values, without_values_prefix(path));
+    let around = ValuePath(field.existing().to_vec());
+    if let Some(Data::List(items)) = around.find(&traced.values).filter(|_| !field.exists()) {
+        let mut explanation = Explanation::of(traced);
+        explanation.notes.push(format!(
+            "the list {around} has no such item, as its length is {}; give values that add it, or ask about the list",
+            items.len()
+        ));
+        return explanation;
+    }
+    let path = field.path;
     let declared = path
         .0
         .iter()

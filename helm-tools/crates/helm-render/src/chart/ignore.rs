@@ -27,7 +27,7 @@ impl IgnoreRules {
         let lines = text.lines().map(str::trim);
         let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
         if text.len() > MAX_IGNORE_BYTES || lines.clone().count() > MAX_IGNORE_RULES {
-            return Err(LoadError::TooManyRules);
+            return Err(crate::chart::LoadError::TooManyRules);
         }
         let rules = lines.map(|line| {
             Rule::parse(line)
@@ -119,7 +119,7 @@ mod tests {
         for text in ["a\n".repeat(1_001), "?".repeat(70_000)] {
             assert!(matches!(
                 IgnoreRules::parse(&text),
-                Err(LoadError::TooManyRules)
+                Err(crate::chart::LoadError::TooManyRules)
             ));
         }
     }

@@ -1,6 +1,6 @@
 use go_template::Data;
 
-use super::{Error, Event, MAX_DEPTH, Parser, manifest_head, parse, parse_map};
+use super::{Error, MAX_DEPTH, manifest_head, parse, parse_map};
 use crate::values::read_file;
 
 fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
