@@ -42,7 +42,7 @@ impl<S: Subscriber> Layer<S> for LogLayer {
         let record = Record::new(event);
         let cx = Context::current();
         if self.prints.load(Ordering::Relaxed) {
-            super::stderr::write(record.to_line(cx.span().span_context()).into());
+            super::stderr::write(&record.to_line(cx.span().span_context()));
         }
         // Exporting an exporter's own warning could cause another, without end.
         if !record.metadata.target().starts_with("opentelemetry") {

@@ -11,27 +11,39 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 const MAX_QUEUED_BYTES: usize = 2 << 20;
 /// A flush gives up once the oldest line has waited this long.
 const FLUSH_TIME: Duration = Duration::from_secs(1);
+/// A pipe takes this much in one piece (`PIPE_BUF`), so no other process's output can split a line.
+const BATCH_BYTES: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
+/// The pause after a write. Waking the thread for each line would cost more than the line does.
+const GATHER_TIME: Duration = Duration::from_millis(2);
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue {
-    lines: VecDeque::new(),
+    batches: VecDeque::new(),
     bytes: 0,
     writing: None,
     dropped: 0,
     has_thread: false,
 });
 static FILLED: Condvar = Condvar::new();
+static FLUSHING: Condvar = Condvar::new();
 static EMPTIED: Condvar = Condvar::new();
 
 struct Queue {
-    lines: VecDeque<(Instant, Box<[u8]>)>,
+    batches: VecDeque<Batch>,
     bytes: usize,
-    /// When the line that is being written was queued.
+    /// When the batch that is being written was queued.
     writing: Option<Instant>,
     dropped: u64,
     has_thread: bool,
 }
 
-pub(super) fn write(line: Box<[u8]>) {
+/// Whole lines, for one write.
+struct Batch {
+    queued: Instant,
+    text: Vec<u8>,
+    lines: u64,
+}
+
+pub(super) fn write(line: &[u8]) {
     let mut queue = QUEUE.lock();
     if !queue.has_thread {
         let thread = std::thread::Builder::new().name("log".to_owned());
@@ -42,7 +54,17 @@ pub(super) fn write(line: Box<[u8]>) {
         return;
     }
     queue.bytes += line.len();
-    queue.lines.push_back((Instant::now(), line));
+    match queue.batches.back_mut() {
+        Some(last) if last.text.len() + line.len() <= BATCH_BYTES => {
+            last.text.extend_from_slice(line);
+            last.lines += 1;
+        }
+        _ => queue.batches.push_back(Batch {
+            queued: Instant::now(),
+            text: line.to_vec(),
+            lines: 1,
+        }),
+    }
     FILLED.notify_one();
 }
 
@@ -50,15 +72,14 @@ fn serve() {
     let mut reported = 0;
     let mut queue = QUEUE.lock();
     loop {
-        if let Some((queued, line)) = queue.lines.pop_front() {
-            queue.bytes -= line.len();
-            queue.writing = Some(queued);
-            // One write for each line keeps it whole beside other processes' lines.
-            let written = MutexGuard::unlocked(&mut queue, || std::io::stderr().write_all(&line));
-            if written.is_err() {
-                // Reporting this one would only fail in turn.
-                queue.dropped += 1;
-                reported += 1;
+        if let Some(batch) = queue.batches.pop_front() {
+            queue.bytes -= batch.text.len();
+            queue.writing = Some(batch.queued);
+            let write = || std::io::stderr().write_all(&batch.text);
+            if MutexGuard::unlocked(&mut queue, write).is_err() {
+                // Reporting these would only fail in turn.
+                queue.dropped += batch.lines;
+                reported += batch.lines;
             }
         } else if queue.dropped > reported {
             let dropped = queue.dropped - reported;
@@ -69,9 +90,10 @@ fn serve() {
                     "log records were dropped, as standard error was not read"
                 );
             });
-        } else {
-            queue.writing = None;
+        } else if queue.writing.take().is_some() {
             EMPTIED.notify_all();
+            FLUSHING.wait_for(&mut queue, GATHER_TIME);
+        } else {
             FILLED.wait(&mut queue);
         }
     }
@@ -82,8 +104,9 @@ pub(crate) fn flush() {
     let mut queue = QUEUE.lock();
     let oldest = queue
         .writing
-        .or(queue.lines.front().map(|(queued, _)| *queued));
+        .or(queue.batches.front().map(|batch| batch.queued));
     if let Some(oldest) = oldest {
+        FLUSHING.notify_one();
         EMPTIED.wait_until(&mut queue, oldest + FLUSH_TIME);
     }
 }
