@@ -68,11 +68,7 @@ impl Prompt {
         argument: impl Into<String>,
         complete: impl Fn(Context, Completion) -> F + Send + Sync + 'static,
     ) -> Self {
-        let completer = Completer::new(complete);
-        self.parts
-            .common
-            .signature
-            .complete(argument.into(), completer);
+        self.parts.complete(argument, Completer::new(complete));
         self
     }
 

@@ -117,11 +117,7 @@ impl Resource {
         variable: impl Into<String>,
         complete: impl Fn(Context, Completion) -> F + Send + Sync + 'static,
     ) -> Self {
-        let completer = Completer::new(complete);
-        self.parts
-            .common
-            .signature
-            .complete(variable.into(), completer);
+        self.parts.complete(variable, Completer::new(complete));
         self
     }
 

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::schema::{check_supplied, wrap_in_object};
-use super::signature::{Argument, Signature};
-use super::wrapper::{Parts, Wrapper, shared_setters};
+use super::signature::{Argument, Arguments, Signature};
+use super::wrapper::{Parts, Wrapper, shared_setters, starting};
 use super::{DefinitionError, Failure, FailureKind, HandlerInfo, HandlerKind, ToolOutput};
 use crate::Context;
 use crate::protocol::content::ToolResult;
@@ -91,20 +90,10 @@ impl Tool {
         F: Future<Output: ToolOutput> + Send + 'static,
     {
         let signature = Signature::supplied(input_schema);
-        let parts = Parts::new(
-            HandlerKind::Tool,
-            name,
-            description,
-            None,
-            signature,
-            move |cx, arguments| {
-                let reporter = arguments.reporter();
-                let running = run(cx, std::mem::take(&mut arguments.0));
-                Ok(running
-                    .map(move |output| output.into_output(&reporter))
-                    .boxed())
-            },
-        );
+        let run =
+            move |cx, arguments: &mut Arguments| Ok(run(cx, std::mem::take(&mut arguments.0)));
+        let start = starting(run, ToolOutput::into_output);
+        let parts = Parts::new(HandlerKind::Tool, name, description, None, signature, start);
         Self::from_parts(parts, F::Output::output_schema())
     }
 

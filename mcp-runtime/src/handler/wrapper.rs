@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use serde_json::value::RawValue;
 use tracing::{Instrument, Span};
 
-use super::completion::Completers;
+use super::completion::{Completer, Completers};
 use super::on_error::Reporter;
 use super::signature::{Argument, Arguments, Signature};
 use super::{DefinitionError, Failure, HandlerInfo, HandlerKind, Input};
@@ -72,24 +72,24 @@ impl<T: 'static> Parts<T> {
         name: impl Into<String>,
         description: impl Into<String>,
         run: impl Fn(Context, A) -> F + Send + Sync + 'static,
-        into_output: fn(F::Output, &Reporter) -> Result<T, Failure>,
+        into_output: IntoOutput<F, T>,
     ) -> Self {
         let mut signature = Signature::default();
         let fields = signature.flattened::<A>();
+        let run = move |cx, arguments: &mut Arguments| Ok(run(cx, fields.read(arguments)?));
         Self::new(
             kind,
             name,
             description,
             None,
             signature,
-            move |cx, arguments| {
-                let reporter = arguments.reporter();
-                let running = run(cx, fields.read(arguments)?);
-                Ok(running
-                    .map(move |output| into_output(output, &reporter))
-                    .boxed())
-            },
+            starting(run, into_output),
         )
+    }
+
+    /// Sets the function that suggests values for `argument`.
+    pub(super) fn complete(&mut self, argument: impl Into<String>, completer: Completer) {
+        self.common.signature.complete(argument.into(), completer);
     }
 
     pub(super) fn mount(
@@ -115,6 +115,22 @@ impl<T: 'static> Parts<T> {
             start: self.start,
         };
         Ok((info, wrapper))
+    }
+}
+
+type IntoOutput<F, T> = fn(<F as Future>::Output, &Reporter) -> Result<T, Failure>;
+
+/// Makes of a closure what a macro generates for a function.
+pub(super) fn starting<T: 'static, F: Future + Send + 'static>(
+    run: impl Fn(Context, &mut Arguments) -> Result<F, Failure>,
+    into_output: IntoOutput<F, T>,
+) -> impl Fn(Context, &mut Arguments) -> Result<Running<T>, Failure> {
+    move |cx, arguments| {
+        let reporter = arguments.reporter();
+        let running = run(cx, arguments)?;
+        Ok(running
+            .map(move |output| into_output(output, &reporter))
+            .boxed())
     }
 }
 
