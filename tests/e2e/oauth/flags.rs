@@ -2,6 +2,7 @@ use mcp_runtime::Era;
 use reqwest::Method;
 use serde_json::json;
 use workspace_tests::oauth::{PUBLIC_URL, Provider};
+use workspace_tests::otlp::Collector;
 use workspace_tests::process::{command, run};
 use workspace_tests::repository::{Pki, Upstream};
 use workspace_tests::wire::{HttpServer, call, send};
@@ -17,12 +18,14 @@ fn echo(server: &HttpServer) -> reqwest::RequestBuilder {
 }
 
 #[tokio::test]
-async fn a_token_file_works_beside_oauth_and_no_token_is_logged() {
+async fn a_token_file_works_beside_oauth_and_no_token_is_logged_or_exported() {
     let provider = Provider::start().await;
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "robot-secret scopes=a,b\n").unwrap();
+    let collector = Collector::start().await;
     let mut fixture = command("fixture");
-    fixture
+    collector
+        .attach(&mut fixture, "http")
         .args(flags(&provider))
         .args(["-oauth-scopes=a,b", "-logLevel=debug"]);
     let mut server = HttpServer::start(fixture.arg("-auth-token-file").arg(file.path())).await;
@@ -48,8 +51,13 @@ async fn a_token_file_works_beside_oauth_and_no_token_is_logged() {
     server.process.stop().await;
     let log = server.process.log();
     assert!(log.contains("another audience"), "{log}");
-    let mut parts = tokens.iter().flat_map(|(token, _)| token.split('.'));
-    assert!(!parts.any(|part| log.contains(part)), "{log}");
+    let exported = collector.received();
+    assert_eq!(exported.spans_named("POST /mcp").len(), tokens.len());
+    assert_eq!(exported.spans_named("tool.echo").len(), tokens.len());
+    let recorded = format!("{log}{exported:?}");
+    for part in tokens.iter().flat_map(|(token, _)| token.split('.')) {
+        assert!(!recorded.contains(part), "{part} is in {recorded}");
+    }
 }
 
 #[tokio::test]
