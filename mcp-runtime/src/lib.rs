@@ -14,9 +14,15 @@
 //! | Test one | [`TestClient`] |
 //! | Measure one | [`telemetry`], [`lanes`] |
 //!
-//! The features `http`, `oauth`, `otlp` and `prometheus` are on by default. Without them, a server speaks
-//! stdio only. `otlp-grpc` exports over gRPC too.
-//! `ledger-sqlite` and `ledger-postgres` add the [`lanes`] ledger.
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `http` | Yes | The HTTP transports. Without it, a server speaks stdio only |
+//! | `oauth` | Yes | The OAuth resource server |
+//! | `otlp`, `prometheus` | Yes | Export over OTLP/HTTP, and `/metrics` |
+//! | `otlp-grpc` | No | Export over gRPC |
+//! | `ledger-sqlite`, `ledger-postgres` | No | The [`lanes`] ledger |
+//! | `tasks-postgres` | No | A store of tasks that replicas share |
+
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod cli;

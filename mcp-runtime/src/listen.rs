@@ -1,7 +1,7 @@
-//! Binds an address and accepts its connections, for the HTTP transports and for Prometheus.
+//! Network addresses: which are loopback, and listening on one, for HTTP and for Prometheus.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -51,6 +51,11 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     } else {
         TcpSocket::new_v6()
     }?;
+    if address.is_ipv6() {
+        // Windows, and Linux with `bindv6only`, would otherwise keep IPv4 clients out of `:PORT`.
+        // A system that cannot mix the two still serves IPv6.
+        let _ = socket2::SockRef::from(&socket).set_only_v6(false);
+    }
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
@@ -68,4 +73,19 @@ pub(crate) async fn accept(listener: &TcpListener) -> TcpStream {
             }
         }
     }
+}
+
+pub(crate) fn without_port(host: &str) -> &str {
+    match host.rsplit_once(':') {
+        Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => name,
+        _ => host,
+    }
+}
+
+/// Whether `host[:port]` can only mean this machine.
+pub(crate) fn is_loopback_host(host: &str) -> bool {
+    let name = without_port(host);
+    let bracketed = name.strip_prefix('[').and_then(|ip| ip.strip_suffix(']'));
+    let ip = bracketed.unwrap_or(name).parse::<IpAddr>();
+    name.eq_ignore_ascii_case("localhost") || ip.is_ok_and(|ip| ip.to_canonical().is_loopback())
 }

@@ -10,9 +10,9 @@ use anyhow::{Context as _, anyhow, ensure};
 use clap::{ArgAction, Args};
 
 use super::parse_duration;
-use crate::listen::ListenAddress;
+use crate::listen::{ListenAddress, is_loopback_host};
 use crate::server::{METADATA_PATH, Server, ServerBuilder, Tokens};
-use crate::transport::http::{HttpOptions, is_loopback_host, parse_host, parse_origin};
+use crate::transport::http::{HttpOptions, parse_host, parse_origin};
 
 #[derive(Debug, Args)]
 #[command(about = None, long_about = None, next_help_heading = "HTTP and SSE")]

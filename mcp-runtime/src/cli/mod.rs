@@ -89,7 +89,7 @@ impl Launch<'_> {
     }
 
     /// Whether other machines can reach the server: it listens beyond loopback, or `-allowed-hosts`
-    /// names another host, as for a proxy in front.
+    /// or `-public-url` names another host, as for a proxy in front.
     pub fn is_shared(&self) -> bool {
         self.is_shared
     }
@@ -235,7 +235,9 @@ impl CommandLine {
             #[cfg(feature = "http")]
             Action::Http(listening) => match server.0.check_can_serve_http() {
                 Ok(()) => serve(&server, || listening.serve(&server)).await,
-                Err(problem) => report(&anyhow::anyhow!("{problem}; give -oauth-issuer")),
+                Err(problem) => report(&anyhow::anyhow!(
+                    "{problem}; give -oauth-issuer or -auth-token-file"
+                )),
             },
         };
         server.0.observers.flush().await;

@@ -1,11 +1,10 @@
 //! Keeps web pages from reaching the server through a name that they control (DNS rebinding).
 
-use std::net::IpAddr;
-
 use http::header::{HOST, ORIGIN};
 use http::request::Parts;
 
 use super::HttpOptions;
+use crate::listen::{is_loopback_host, without_port};
 use crate::protocol::excerpt;
 
 const ANY: &str = "*";
@@ -64,21 +63,6 @@ fn normalize(origin: &str) -> &str {
     let is_https = origin.starts_with("https:");
     let implied = if is_https { ":443" } else { ":80" };
     origin.strip_suffix(implied).unwrap_or(origin)
-}
-
-fn without_port(host: &str) -> &str {
-    match host.rsplit_once(':') {
-        Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => name,
-        _ => host,
-    }
-}
-
-/// Whether `host[:port]` can only mean this machine.
-pub(crate) fn is_loopback_host(host: &str) -> bool {
-    let name = without_port(host);
-    let bracketed = name.strip_prefix('[').and_then(|ip| ip.strip_suffix(']'));
-    let ip = bracketed.unwrap_or(name).parse::<IpAddr>();
-    name.eq_ignore_ascii_case("localhost") || ip.is_ok_and(|ip| ip.to_canonical().is_loopback())
 }
 
 /// Reads an entry of `-allowed-hosts`.

@@ -17,7 +17,7 @@ use std::time::Duration;
 pub use body::HttpBody;
 pub use service::HttpService;
 
-pub(crate) use guard::{is_loopback_host, parse_host, parse_origin};
+pub(crate) use guard::{parse_host, parse_origin};
 
 /// How a server is reached over HTTP.
 ///
