@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -35,6 +35,7 @@ from report import Sample, alternate, check, race_row, race_table, row, show
 
 ROOT = Path(__file__).resolve().parents[2]
 CALCULATOR = ROOT / "mcp-runtime/examples/calculator.rs"
+OUR_FOLDER, RMCP_FOLDER = ROOT / "target/bench/ours", ROOT / "target/bench/rmcp"
 ADD: Json = {"name": "add", "arguments": {"a": 20, "b": 22}}
 CONNECTIONS = 64
 TOKIO = 'tokio = { version = "1", features = ["macros", "rt-multi-thread"] }'
@@ -50,7 +51,7 @@ serde = "1"
 Launch = Callable[[int], Command]
 
 
-def build_alone(folder: Path, source: Path, dependencies: str, cold: bool) -> tuple[Path, Sample]:
+def build_alone(folder: Path, source: Path, dependencies: str) -> Path:
     """Builds a one-file server in a crate of its own, at our locked versions."""
     (folder / "src").mkdir(parents=True, exist_ok=True)
     shutil.copy(source, folder / "src/main.rs")
@@ -59,38 +60,40 @@ def build_alone(folder: Path, source: Path, dependencies: str, cold: bool) -> tu
         '[workspace]\n[package]\nname = "server"\nedition = "2024"\n'
         f"[dependencies]\n{TOKIO}\n{dependencies}"
     )
-    if cold:
-        shutil.rmtree(folder / "target", ignore_errors=True)
     manifest = f"--manifest-path={folder}/Cargo.toml"
-    subprocess.run(["cargo", "fetch", "-q", manifest], check=True)
-    seconds, status, _ = timed(["cargo", "build", "--release", manifest])
-    check(status == 0, f"the crate in {folder} does not build")
-    return Path(shutil.copy(folder / "target/release/server", folder / source.stem)), Sample(
-        seconds
-    )
+    build = ["cargo", "build", "-q", "--release", manifest, f"--target-dir={folder}/target"]
+    subprocess.run(build, check=True)
+    return Path(shutil.copy(folder / "target/release/server", folder / source.stem))
 
 
-def build_rmcp(cold: bool = False) -> tuple[Path, Sample]:
-    source = Path(__file__).with_name("rmcp_calculator.rs")
-    return build_alone(ROOT / "target/bench/rmcp", source, RMCP_DEPENDENCIES, cold)
+def build_rmcp(source: str = "rmcp_calculator.rs") -> Path:
+    return build_alone(RMCP_FOLDER, Path(__file__).with_name(source), RMCP_DEPENDENCIES)
 
 
-def build_floor() -> Path:
-    source = Path(__file__).with_name("bare_hyper.rs")
-    return build_alone(ROOT / "target/bench/rmcp", source, RMCP_DEPENDENCIES, False)[0]
+def build_ours(source: Path, features: Sequence[str] = ("ledger-sqlite",)) -> Path:
+    runtime = f'path = "{ROOT}/mcp-runtime", features = {json.dumps(features)}'
+    return build_alone(OUR_FOLDER, source, f"mcp-runtime = {{ {runtime} }}")
 
 
-def build_ours(source: Path, cold: bool = False) -> tuple[Path, Sample]:
-    """A cold build has the default features. The others have the ledger too, which rows measure."""
-    features = json.dumps([] if cold else ["ledger-sqlite"])
-    dependency = f'mcp-runtime = {{ path = "{ROOT}/mcp-runtime", features = {features} }}'
-    return build_alone(ROOT / "target/bench/ours", source, dependency, cold)
+def cold(folder: Path, build: Callable[[], Path]) -> tuple[Sample, Sample]:
+    """The time that a build takes from nothing, and its CPU time."""
+    shutil.rmtree(folder / "target", ignore_errors=True)
+    start, before = time.perf_counter(), os.times()
+    build()
+    after = os.times()
+    used = after.children_user + after.children_system
+    used -= before.children_user + before.children_system
+    return Sample(time.perf_counter() - start), Sample(used)
 
 
 def build_times() -> None:
-    peer = build_rmcp(cold=True)[1]
-    race_table("Cold release build of `calculator`, once", "rmcp")
-    race_row("Default features", build_ours(CALCULATOR, True)[1], peer, 1 / 1.5)
+    # Downloads are no part of the time.
+    subprocess.run(["cargo", "fetch", "-q"], cwd=ROOT, check=True)
+    peer = cold(RMCP_FOLDER, build_rmcp)
+    ours = cold(OUR_FOLDER, partial(build_ours, CALCULATOR, features=[]))
+    race_table("Cold release build of `calculator` with default features, once", "rmcp")
+    race_row("Time", ours[0], peer[0], 1 / 1.5)
+    race_row("CPU time", ours[1], peer[1], None)
 
 
 def session_of(connection: Connection) -> dict[str, str]:
@@ -225,7 +228,7 @@ def sse_latency(calculator: Path) -> Sample:
 
 
 def run(rounds: int, scratch: Path) -> None:
-    calculator, rmcp, hyper = build_ours(CALCULATOR)[0], build_rmcp()[0], build_floor()
+    calculator, rmcp, hyper = build_ours(CALCULATOR), build_rmcp(), build_rmcp("bare_hyper.rs")
 
     def ours(port: int) -> Command:
         return [calculator, "-mode=http", f"-httpListenAddr=127.0.0.1:{port}"]

@@ -1,14 +1,14 @@
-"""Work with no peer: the wrapper, the other tools, and how cost grows with size."""
+"""Work with no peer: the wrapper, each Helm tool, and how cost grows with size."""
 
-import json
 import sqlite3
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import every_tool
 from beside_rmcp import ADD, CALCULATOR, add_request, build_ours, flood
-from charts import Chart, web_server
+from charts import Chart
 from programs import (
     MODERN,
     Command,
@@ -25,14 +25,6 @@ from programs import (
 )
 from report import Sample, alternate, check, row, show, table
 
-TEMPLATE = """apiVersion: v1
-kind: Pod
-metadata: {name: {{ .Release.Name }}-NUMBER}
-spec:
-  containers:
-    {{- toYaml .Values.podNUMBER.containers | nindent 4 }}
-"""
-
 
 def whole(command: Command, expected: bytes) -> Sample:
     seconds, status, output = timed(command)
@@ -45,24 +37,6 @@ def wrapper(probe: Path, call: Json) -> Sample:
     with on_stdio([probe, f"-metricsListenAddr=127.0.0.1:{free_port()}"]) as server:
         flood(server, call, calls)
         return Sample(int(server.call("overhead", {})[1]) / calls / 1e9)
-
-
-def other_tools(helm_tools: Path, charts: list[Chart], rounds: int) -> None:
-    table("The other tools: a whole `call`, from an archive", "Tool", *[c.name for c in charts])
-    for tool, *more in [
-        ["get_chart_values", "depth=2"],
-        ["get_chart_values", "search=image"],
-        ["get_chart_contents", "list_only=true"],
-        ["get_chart_images"],
-        ["validate_chart_values", "values=misspelt: 1"],
-        ["render_chart"],
-        ["diff_chart_versions", "from_version=*", "to_version=*"],
-    ]:
-        commands: list[Command] = [
-            [helm_tools, "call", tool, f"repository_url=file://{c.archive}"] for c in charts
-        ]
-        samples = alternate(rounds, *[partial(whole, [*c, *more], b"\n") for c in commands])
-        row(f"`{' '.join([tool, *more[:1]])}`", *map(show, samples))
 
 
 def while_rendering(helm_tools: Path, chart: Chart, method: str) -> list[Sample]:
@@ -93,38 +67,6 @@ def while_rendering(helm_tools: Path, chart: Chart, method: str) -> list[Sample]
             for connection in busy:
                 text_of(connection.exchange(b"")[1])
     return [Sample(sorted(times)[len(times) // 2]), Sample(max(times))]
-
-
-def with_index(helm_tools: Path, scratch: Path, charts: int) -> Sample:
-    root = scratch / f"index{charts}"
-    if not root.exists():
-        root.mkdir()
-        with (root / "index.yaml").open("w") as index:
-            index.write("apiVersion: v1\nentries:\n")
-            for chart in range(charts):
-                index.write(f"  c{chart}:\n")
-                for n in range(100):
-                    index.write(
-                        f"  - name: c{chart}\n    version: 1.{n}.0\n    urls: [c{chart}-{n}.tgz]\n"
-                        f"    digest: {chart:032x}{n:032x}\n    description: {'A chart. ' * 90}\n"
-                    )
-    with web_server(root) as url:
-        call = ["call", "get_latest_version_of_chart", f"repository_url={url}", "chart_name=c1"]
-        return whole([helm_tools, *call], b"1.99.0")
-
-
-def with_chart(helm_tools: Path, scratch: Path, templates: int) -> Sample:
-    root = scratch / f"chart{templates}"
-    (root / "templates").mkdir(parents=True, exist_ok=True)
-    (root / "Chart.yaml").write_text("apiVersion: v2\nname: made\nversion: 1.0.0\n")
-    values = {}
-    for n in range(templates):
-        (root / f"templates/{n}.yaml").write_text(TEMPLATE.replace("NUMBER", str(n)))
-        env = [{"name": f"V{v}", "value": "x"} for v in range(20)]
-        values[f"pod{n}"] = {"containers": [{"name": "c", "image": f"app{n}:1", "env": env}]}
-    (root / "values.yaml").write_text(json.dumps(values, indent=1))
-    call = ["call", "get_chart_images", f"repository_url=file://{root}"]
-    return whole([helm_tools, *call], f'"imageCount":{templates}'.encode())
 
 
 def with_message(probe: Path, size: int) -> Sample:
@@ -160,14 +102,14 @@ def with_ledger(calculator: Path, scratch: Path, days: int) -> Sample:
 
 
 def run(helm_tools: Path, charts: list[Chart], rounds: int, scratch: Path) -> None:
-    calculator, _ = build_ours(CALCULATOR)
-    probe, _ = build_ours(Path(__file__).with_name("probe.rs"))
+    calculator = build_ours(CALCULATOR)
+    probe = build_ours(Path(__file__).with_name("probe.rs"))
     table("The macro's wrapper, metrics on: time beyond the bare function", "Tool", "More")
     calls = {"No arguments": {"name": "nothing"}, "`add`, with its JSON read": ADD}
     for label, call in calls.items():
         row(label, *map(show, alternate(rounds, partial(wrapper, probe, call))))
 
-    other_tools(helm_tools, charts, rounds)
+    every_tool.run(helm_tools, charts, rounds, scratch)
 
     table("While every core renders", "Request", "Median", "Slowest of 100")
     for method in ("ping", "tools/list"):
@@ -175,12 +117,6 @@ def run(helm_tools: Path, charts: list[Chart], rounds: int, scratch: Path) -> No
 
     table("At ten times the size", "Input", "Usual", "Ten times", "Growth")
     sized: list[tuple[str, int, Callable[[int], Sample]]] = [
-        (
-            "An index of {:,} charts, 100 versions each",
-            100,
-            partial(with_index, helm_tools, scratch),
-        ),
-        ("A chart of {:,} templates", 200, partial(with_chart, helm_tools, scratch)),
         ("A message of {:,} bytes", 800_000, partial(with_message, probe)),
         ("{:,} tools, start to `tools/list`", 99, partial(with_tools, probe)),
         ("A report on {:,} days of ledger", 9, partial(with_ledger, calculator, scratch)),
