@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urljoin
 
 from issuer import AUDIENCE, SCOPE, issuer
 from programs import (
@@ -218,10 +219,11 @@ def sse_latency(calculator: Path) -> Sample:
         events, posts = Connection(port), Connection(port)
         events.socket.sendall(b"GET /sse HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
         data = (line[5:].strip() for line in events.reader if line.startswith(b"data:"))
-        message = post(request("tools/call", ADD), next(data).decode())
+        message = post(request("tools/call", ADD), urljoin("/sse", next(data).decode()))
 
         def exchange() -> bytes:
-            posts.exchange(message)
+            head = posts.exchange(message)[0]
+            check(head.startswith(b"HTTP/1.1 202"), head.decode())
             return next(data)
 
         return percentile(exchange, 50)
