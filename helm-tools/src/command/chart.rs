@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use helm_render::chart::Chart;
+use helm_render::chart::{Chart, LocalCharts};
 
 use super::Environment;
 use crate::HelmError;
@@ -108,7 +108,8 @@ impl Environment {
         let mut loaded = loaded.collect::<Result<Vec<_>>>()?;
         let limits = self.limits.job_limits();
         let watchdog = limit_this_process(limits)?;
-        let charts = open(&loaded)?;
+        let local = LocalCharts::default();
+        let charts = open(&loaded, &local)?;
         let unmet = Requirements::of_each(&loaded, &charts).filter(|_| with_dependencies);
         let Some(unmet) = unmet else {
             return Ok(charts);
@@ -119,14 +120,17 @@ impl Environment {
             fetcher.resolve(&mut loaded[position], &requirements)?;
         }
         watchdog.begin(limits);
-        Ok(open(&loaded)?)
+        Ok(open(&loaded, &local)?)
     }
 }
 
-fn open(loaded: &[LoadedChart]) -> Result<Vec<Arc<Chart>>, HelmError> {
+fn open(loaded: &[LoadedChart], local: &LocalCharts) -> Result<Vec<Arc<Chart>>, HelmError> {
     let unpack = |archive: &Archive| {
         let chart = Chart::from_archive(&archive.bytes).map(Arc::new);
         chart.map_err(|error| HelmError::invalid_chart(&archive.origin, error))
     };
-    loaded.iter().map(|loaded| loaded.open(&unpack)).collect()
+    loaded
+        .iter()
+        .map(|loaded| loaded.open(&unpack, local))
+        .collect()
 }

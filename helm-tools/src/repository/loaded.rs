@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use helm_render::chart::Chart;
+use helm_render::chart::{Chart, LocalCharts};
 use serde::{Deserialize, Serialize};
 
 use super::cache::Entry;
@@ -92,11 +92,12 @@ impl LoadedChart {
     pub(crate) fn open(
         &self,
         unpacked: &dyn Fn(&Archive) -> Result<Arc<Chart>, HelmError>,
+        local: &LocalCharts,
     ) -> Result<Arc<Chart>, HelmError> {
         let chart = match &self.data {
             ChartData::Archive(archive) => unpacked(archive)?,
-            ChartData::Path { path, root } => Chart::from_path(path, root.as_deref())
-                .map(Arc::new)
+            ChartData::Path { path, root } => local
+                .load(path, root.as_deref())
                 .map_err(|error| HelmError::invalid_chart(&self.origin(), &error))?,
         };
         self.check(&chart.metadata().name, &chart.metadata().version)?;
@@ -106,7 +107,7 @@ impl LoadedChart {
         let dependencies = self
             .dependencies
             .iter()
-            .map(|dependency| dependency.open(unpacked));
+            .map(|dependency| dependency.open(unpacked, local));
         let dependencies = dependencies.collect::<Result<_, _>>().map_err(|error| {
             error.within("a dependency cannot be used (if its version has changed, run `helm dependency update`)")
         })?;

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use go_template::clip;
-use helm_render::chart::{Chart, LoadError};
+use helm_render::chart::{Chart, LoadError, LocalCharts};
 use postcard::ser_flavors::Size;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -74,6 +74,7 @@ fn run() -> io::Result<()> {
     let mut worker = Worker {
         watchdog: Watchdog::start(|limit| std::process::exit(limit.exit_code()), heartbeat)?,
         charts: HashMap::new(),
+        local: LocalCharts::default(),
     };
     loop {
         let mut length = [0; LENGTH_BYTES];
@@ -111,6 +112,7 @@ struct Worker {
     watchdog: Watchdog,
     /// By the archive's digest. Nothing is evicted: the server replaces a worker that has grown.
     charts: HashMap<String, Result<Arc<Chart>, LoadError>>,
+    local: LocalCharts,
 }
 
 impl Worker {
@@ -180,9 +182,10 @@ impl Worker {
     }
 
     fn open(&self, loaded: &LoadedChart) -> Result<Arc<Chart>, HelmError> {
-        loaded.open(&|archive: &Archive| match &self.charts[&archive.digest] {
+        let unpacked = |archive: &Archive| match &self.charts[&archive.digest] {
             Ok(chart) => Ok(Arc::clone(chart)),
             Err(error) => Err(HelmError::invalid_chart(&archive.origin, error)),
-        })
+        };
+        loaded.open(&unpacked, &self.local)
     }
 }

@@ -8,13 +8,29 @@ use super::ignore::IgnoreRules;
 use super::limits::{MAX_CHART_BYTES, MAX_DIRECTORY_DEPTH, Usage};
 use super::{File, LoadError, archive};
 
-/// The files of the chart directory or archive at `path`. With a `root`, `path` and every link
+/// What lies at a chart's path.
+#[derive(PartialEq)]
+pub(super) enum Content {
+    Archive(Vec<u8>),
+    Directory(Vec<File>),
+}
+
+impl Content {
+    pub(super) fn files(&self, usage: &mut Usage) -> Result<Vec<File>, LoadError> {
+        match self {
+            Self::Archive(bytes) => archive::read(bytes, usage),
+            Self::Directory(files) => Ok(files.clone()),
+        }
+    }
+}
+
+/// Reads the chart directory or archive at `path`. With a `root`, `path` and every link
 /// that is followed must resolve inside it.
 pub(super) fn read(
     path: &Path,
     root: Option<&Path>,
     usage: &mut Usage,
-) -> Result<Vec<File>, LoadError> {
+) -> Result<Content, LoadError> {
     let root = root
         .map(|root| root.canonicalize().map_err(unreadable(root)))
         .transpose()?;
@@ -30,7 +46,7 @@ pub(super) fn read(
         if size > MAX_CHART_BYTES {
             return Err(LoadError::ChartTooLarge);
         }
-        return archive::read(&read_file(&path, size)?, walk.usage);
+        return read_file(&path, size).map(Content::Archive);
     }
     // Looked for first, so that a wrong path is not answered by reading all that lies under it.
     if !path.join("Chart.yaml").exists() {
@@ -42,7 +58,7 @@ pub(super) fn read(
         walk.rules = IgnoreRules::parse(&String::from_utf8_lossy(&rules.data))?;
     }
     walk.directory(&path, "", 0)?;
-    Ok(walk.files)
+    Ok(Content::Directory(walk.files))
 }
 
 struct Walk<'a> {

@@ -6,6 +6,7 @@ mod directory;
 mod error;
 mod ignore;
 mod limits;
+mod local;
 mod metadata;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,6 +19,7 @@ pub use self::dependencies::Lock;
 pub use self::error::LoadError;
 pub(crate) use self::ignore::go_glob;
 use self::limits::{MAX_SUBCHART_DEPTH, Usage};
+pub use self::local::LocalCharts;
 pub use self::metadata::{Dependency, Maintainer, Metadata};
 use crate::values::{self, Schema};
 use crate::yaml::DocumentCache;
@@ -62,18 +64,21 @@ pub struct Chart {
 impl Chart {
     /// Loads a gzipped tar archive, as `helm package` writes it.
     pub fn from_archive(archive: &[u8]) -> Result<Self, LoadError> {
-        Self::load(|usage| archive::read(archive, usage))
+        let mut usage = Usage::default();
+        Self::load(archive::read(archive, &mut usage)?, usage)
     }
 
     /// Loads a chart directory, obeying its .helmignore, or an archive file. With a `root`, `path`
     /// and every symbolic link that is followed must resolve inside that directory.
     pub fn from_path(path: &Path, root: Option<&Path>) -> Result<Self, LoadError> {
-        Self::load(|usage| directory::read(path, root, usage))
+        let mut usage = Usage::default();
+        let files = directory::read(path, root, &mut usage)?.files(&mut usage)?;
+        Self::load(files, usage)
     }
 
     /// Loads a chart from its files, those of its subcharts under `charts/`.
     pub fn from_files(files: impl IntoIterator<Item = File>) -> Result<Self, LoadError> {
-        Self::load(|_| Ok(files.into_iter().collect()))
+        Self::load(files.into_iter().collect(), Usage::default())
     }
 
     /// What Chart.yaml says.
@@ -195,11 +200,8 @@ impl Chart {
         self.schema.get_or_init(parse).as_ref()
     }
 
-    fn load(
-        read: impl FnOnce(&mut Usage) -> Result<Vec<File>, LoadError>,
-    ) -> Result<Self, LoadError> {
-        let mut usage = Usage::default();
-        let chart = Self::assemble(read(&mut usage)?, &mut usage, 0)?;
+    fn load(files: Vec<File>, mut usage: Usage) -> Result<Self, LoadError> {
+        let chart = Self::assemble(files, &mut usage, 0)?;
         match chart.metadata.api_version.as_str() {
             "v1" | "v2" => Ok(chart),
             other => Err(LoadError::Invalid(format!(
