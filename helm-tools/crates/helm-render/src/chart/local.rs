@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::directory::{self, Content};
@@ -14,7 +14,13 @@ const KEPT: usize = 8;
 
 /// The local charts that were loaded last, each with what it was made of.
 #[derive(Default)]
-pub struct LocalCharts(RefCell<VecDeque<(Box<Path>, Content, Arc<Chart>)>>);
+pub struct LocalCharts(RefCell<VecDeque<Loaded>>);
+
+struct Loaded {
+    path: PathBuf,
+    content: Content,
+    chart: Arc<Chart>,
+}
 
 impl LocalCharts {
     /// What [`Chart::from_path`] gives.
@@ -22,13 +28,17 @@ impl LocalCharts {
         let mut usage = Usage::default();
         let content = directory::read(path, root, &mut usage)?;
         let mut kept = self.0.borrow_mut();
-        let position = kept.iter().position(|(known, ..)| **known == *path);
+        let position = kept.iter().position(|loaded| loaded.path == path);
         let earlier = position.and_then(|position| kept.remove(position));
-        let chart = match earlier.filter(|(_, earlier, _)| *earlier == content) {
-            Some((.., chart)) => chart,
+        let chart = match earlier.filter(|earlier| earlier.content == content) {
+            Some(earlier) => earlier.chart,
             None => Arc::new(Chart::load(content.files(&mut usage)?, usage)?),
         };
-        kept.push_front((path.into(), content, chart.clone()));
+        kept.push_front(Loaded {
+            path: path.into(),
+            content,
+            chart: chart.clone(),
+        });
         kept.truncate(KEPT);
         Ok(chart)
     }
