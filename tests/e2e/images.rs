@@ -81,7 +81,7 @@ fn archives() -> Vec<PathBuf> {
 }
 
 /// What `check` gives for each sample chart, on two threads.
-fn for_samples<T: Send>(check: impl Fn(&Path, &Arc<Chart>) -> T + Sync) -> Vec<T> {
+pub(crate) fn for_samples<T: Send>(check: impl Fn(&Path, &Arc<Chart>) -> T + Sync) -> Vec<T> {
     let archives = Mutex::new(archives().into_iter());
     let next = || archives.lock().unwrap().next();
     let work = || {

@@ -9,6 +9,7 @@ mod kubernetes;
 mod manual;
 mod oauth;
 mod observe;
+mod partial_renders;
 mod runtime;
 mod tasks;
 mod template;

@@ -152,7 +152,16 @@ fn a_partial_render_runs_the_files_that_use_a_changed_value() {
         ["Included", "Tested", "Whole"]
     );
     assert_eq!(changed_kinds(&files, "a: {b: 2}"), ["Beside", "Whole"]);
-    assert_eq!(changed_kinds(&files, "d: {e: 1}"), ["Failed"]);
+    assert_eq!(changed_kinds(&files, "c: 2"), [""; 0]);
+    assert_eq!(
+        changed_kinds(&files, "d: {e: 1}"),
+        ["Beside", "Failed", "Included", "Whole"]
+    );
+    let merged = [(
+        "templates/a.yaml",
+        "kind: Merged\nspec: {{ merge dict .Values.a | toJson }}",
+    )];
+    assert_eq!(changed_kinds(&merged, "a: {new: 1}"), ["Merged"]);
 }
 
 #[test]

@@ -1,16 +1,17 @@
 //! Which files of a traced render other values leave as they were.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use go_template::{Data, Table, Tag};
 
 use super::{CallKind, Node, Trace, VALUES};
 use crate::values::Step;
 
 /// How a node's value differs with the other values.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Difference {
+    #[default]
     None,
-    /// It is a map with the same keys, so a test of it gives the same answer.
+    /// It is a map with the same keys, so a file may pass through it to what is the same.
     Inside,
     Whole,
 }
@@ -31,35 +32,34 @@ impl Trace {
     /// The files that use nothing which differs with `values` in place of [`Trace::values`], each
     /// with whether it must run all the same. This holds until another file changes a shared map.
     ///
-    /// A trace misses a few uses, such as that of a new key in a map which is printed whole, so
-    /// what matters needs a whole render to confirm it.
+    /// A trace does not show all that a subchart brings, such as a definition that replaces another,
+    /// so what matters needs a whole render to confirm it.
     pub(crate) fn unchanged_files(&self, values: &Table) -> HashMap<&[u8], bool> {
         let mut unchanged = HashMap::default();
         if self.is_cut_short {
             return unchanged;
         }
         let differences = self.differences(values);
-        let differs = |tag: &Tag, least| differences[*tag as usize] >= least;
+        let differs = |tag: &Tag| differences[*tag as usize] != Difference::None;
         let uses_a_difference = |node: &Node| match node {
             Node::Call {
                 kind, arguments, ..
-            } => arguments.iter().any(|tag| match kind {
-                CallKind::Test => differs(tag, Difference::Whole),
-                _ => differs(tag, Difference::Inside),
-            }),
-            Node::Branch(branch) => differs(&branch.condition, Difference::Whole),
+            } => *kind != CallKind::Test && arguments.iter().any(differs),
             Node::Output(output) => (output.pieces.iter())
                 .filter_map(|piece| piece.value)
-                .chain([output.source_tag])
-                .any(|tag| differs(&tag, Difference::Inside)),
+                .any(|tag| differs(&tag)),
             _ => false,
         };
+        let reads = self.reads.iter();
+        let changed = reads.filter(|(_, place)| differences[*place as usize] == Difference::Whole);
+        let changed = HashSet::from_iter(changed.map(|(file, _)| file));
         // A file's nodes follow its own.
         let ends = self.files.iter().skip(1).map(|tag| *tag as usize);
         for (file, end) in self.files.iter().zip(ends.chain([self.nodes.len()])) {
-            let is_changed = self.nodes[*file as usize..end]
-                .iter()
-                .any(uses_a_difference);
+            let is_changed = changed.contains(file)
+                || self.nodes[*file as usize..end]
+                    .iter()
+                    .any(uses_a_difference);
             let writes = self.writers.contains(file);
             match self.output(*file) {
                 _ if is_changed && writes => break,
@@ -79,9 +79,6 @@ impl Trace {
         let mut all = Vec::with_capacity(self.nodes.len());
         for (tag, node) in self.nodes() {
             let of = |tag: &Tag| all[*tag as usize];
-            let around = |inner: Option<Difference>| {
-                inner.map_or(Difference::None, |inner| inner.min(Difference::Inside))
-            };
             let mut compare = |parent: Option<(&Tag, &Step)>| {
                 let [old, new] = parent.map_or(tops.each_ref().map(Some), |(parent, step)| {
                     places[parent].map(|data| step.find(data?))
@@ -94,10 +91,13 @@ impl Trace {
                 Node::Value { parent, step, .. } if of(parent) != Difference::None => {
                     compare(Some((parent, step)))
                 }
-                Node::Chosen { reason, .. } if of(reason) == Difference::Whole => Difference::Whole,
                 Node::Chosen { value, .. } => of(value),
-                Node::Map(entries) => around(entries.iter().map(|(_, tag)| of(tag)).max()),
-                Node::List(items) => around(items.iter().map(of).max()),
+                Node::Map(entries) => entries
+                    .iter()
+                    .map(|(_, tag)| of(tag))
+                    .max()
+                    .unwrap_or_default(),
+                Node::List(items) => items.iter().map(of).max().unwrap_or_default(),
                 _ => Difference::None,
             };
             all.push(difference);

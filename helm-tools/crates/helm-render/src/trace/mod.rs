@@ -29,6 +29,8 @@ pub struct Trace {
     children: HashMap<(Tag, Step), Tag>,
     /// The [`Node::Output`] of each template file, in the order of running.
     pub files: Vec<Tag>,
+    /// Each file with each place in the values that it reached.
+    reads: Vec<(Tag, Tag)>,
     /// Those of the files that changed the values or a dot, which later files see.
     writers: HashSet<Tag>,
     /// Those that ended in an error.
@@ -50,6 +52,8 @@ pub enum Node {
         parent: Tag,
         step: Step,
         is_named: bool,
+        /// The latest of [`Trace::files`] to reach it.
+        last_file: Tag,
     },
     /// The result of chance or of the clock.
     Random,

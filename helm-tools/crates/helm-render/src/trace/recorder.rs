@@ -55,6 +55,7 @@ impl Recorder {
             parent: NOTHING,
             step: Step::Index(0),
             is_named: true,
+            last_file: NOTHING,
         };
         trace.nodes = vec![Node::Nothing, top];
     }
@@ -153,7 +154,10 @@ impl Recording {
     pub(super) fn entry(&mut self, map: &Map, tag: Tag, key: &Str) -> Tag {
         let written = self.written.get(&map.id());
         match written.and_then(|(_, tags)| tags.get(key)) {
-            Some(&entry) => self.with_reasons(entry, tag),
+            Some(&entry) => {
+                self.reach(self.unchosen(entry));
+                self.with_reasons(entry, tag)
+            }
             None => self.part(tag, Step::Key(key.clone())),
         }
     }
@@ -189,13 +193,25 @@ impl Recording {
                     parent: inner,
                     step: step.clone(),
                     is_named: false,
+                    last_file: NOTHING,
                 });
                 self.trace.children.insert((inner, step), child);
                 child
             }),
             (_, step) => self.add(Node::Part { whole: inner, step }),
         };
+        self.reach(part);
         self.with_reasons(part, whole)
+    }
+
+    /// Notes that the running file has reached `tag`, if that is a place in the values.
+    fn reach(&mut self, tag: Tag) {
+        if let Node::Value { last_file, .. } = &mut self.trace.nodes[tag as usize]
+            && let Some(file) = self.running.first().filter(|file| file.tag != *last_file)
+        {
+            *last_file = file.tag;
+            self.trace.reads.push((file.tag, tag));
+        }
     }
 
     /// A part of a map or list is chosen for the same reasons as the `whole`. The latest are
