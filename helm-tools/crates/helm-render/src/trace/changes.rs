@@ -32,8 +32,8 @@ impl Trace {
     /// The files that use nothing which differs with `values` in place of [`Trace::values`], each
     /// with whether it must run all the same. This holds until another file changes a shared map.
     ///
-    /// A trace does not show all that a subchart brings, such as a definition that replaces another,
-    /// so what matters needs a whole render to confirm it.
+    /// A trace misses a few influences, such as a subchart's definition that replaces another, so
+    /// what matters needs a whole render to confirm it.
     pub(crate) fn unchanged_files(&self, values: &Table) -> HashMap<&[u8], bool> {
         let mut unchanged = HashMap::default();
         if self.is_cut_short {
