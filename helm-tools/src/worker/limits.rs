@@ -140,9 +140,11 @@ impl Shares {
     fn of(total: u64) -> Self {
         // The largest message needs this much.
         let messages = (total / 32).clamp(32 * MIB, 256 * MIB);
-        let repositories = total / 4;
+        // The largest archive needs 128 MiB.
+        let repositories = (total / 16 * 3).max((total / 4).min(128 * MIB));
         let retained = (total / 16).min(512 * MIB);
-        let code_and_connections = (total / 16).max(24 * MIB);
+        // Under attack the server holds about 150 MiB that no budget counts.
+        let code_and_connections = (total / 16 * 5 - repositories).max(24 * MIB);
         let jobs = total.saturating_sub(messages + repositories + retained + code_and_connections);
         Self {
             messages,
