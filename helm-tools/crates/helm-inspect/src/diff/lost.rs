@@ -94,7 +94,7 @@ pub(super) fn values(upgrade: &Upgrade<'_>) -> Vec<Lost> {
         let values = paths
             .iter()
             .fold(new.side.given.values.clone(), |values, path| {
-                without_value(&values, &path.0)
+                without_value(values, &path.0)
             });
         new.render_with(&values)
             .is_ok_and(|rendered| rendered.manifests == new.traced.rendered.manifests)

@@ -352,13 +352,12 @@ pub fn with_value(values: &Table, path: &ValuePath, value: Data) -> Table {
 }
 
 /// `values` without what is at `path`, and without the maps that this leaves empty.
-pub(crate) fn without_value(values: &Table, path: &[Step]) -> Table {
-    let mut values = values.clone();
+pub(crate) fn without_value(mut values: Table, path: &[Step]) -> Table {
     if let [Step::Key(key), rest @ ..] = path
         && let Some(Data::Map(inner)) = values.remove(key)
         && !rest.is_empty()
     {
-        let inner = without_value(&inner, rest);
+        let inner = without_value(Arc::unwrap_or_clone(inner), rest);
         values.extend((!inner.is_empty()).then(|| (key.clone(), inner.into())));
     }
     values

@@ -148,7 +148,7 @@ fn confirmed(
         return Vec::new();
     }
     *renders -= 1;
-    let without = |rest, path: &ValuePath| without_value(&rest, &path.0);
+    let without = |rest, path: &ValuePath| without_value(rest, &path.0);
     let rest = suspects.iter().fold(given.clone(), without);
     let refusals = |render: &Traced| {
         let problems = render.rendered.warnings.iter();

@@ -27,7 +27,7 @@ impl IgnoreRules {
         let lines = text.lines().map(str::trim);
         let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
         if text.len() > MAX_IGNORE_BYTES || lines.clone().count() > MAX_IGNORE_RULES {
-            return Err(crate::chart::LoadError::TooManyRules);
+            return Err(LoadError::TooManyRules);
         }
         let rules = lines.map(|line| {
             Rule::parse(line)
